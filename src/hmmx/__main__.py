@@ -1,0 +1,5 @@
+"""`python -m hmmx` is the `hmmx` command."""
+
+from hmmx.cli import main
+
+main()

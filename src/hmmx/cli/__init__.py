@@ -1,0 +1,47 @@
+"""The `hmmx` command. Each subcommand is one file, and imports heavy libraries only when run."""
+
+from typing import Annotated
+
+import typer
+
+from hmmx.cli.failures import ReportingGroup
+
+app = typer.Typer(
+    name="hmmx",
+    cls=ReportingGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    # Importing Rich to draw boxes round the help would double the time it takes.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hmmx {version('hmmx')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _hmmx(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Hidden Markov models: exact, fast, and able to show their working.
+
+    \b
+    To begin:
+      hmmx example boxes > boxes.toml
+      hmmx score boxes.toml --sequence "red white red"
+    """
+
+
+def main() -> None:
+    """Run the command named in `sys.argv`, and exit with its status."""
+    app(prog_name="hmmx")

@@ -1,0 +1,29 @@
+"""A progress bar on standard error, drawn only on a terminal."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+    """Yield a function that moves the bar. It takes the keywords of Rich's `Progress.update`:
+    `advance`, `completed`, `total` and `description`."""
+    if not sys.stderr.isatty():
+        yield lambda **_: None
+        return
+
+    from functools import partial
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        yield partial(bar.update, bar.add_task(description, total=total))

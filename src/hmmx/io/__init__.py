@@ -1,0 +1,1 @@
+"""Model files, data readers and result writers."""
