@@ -1,0 +1,113 @@
+"""How kernels are compiled and kept on disk."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import logging
+import pickle
+import threading
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching, serialize, types
+from numba.extending import overload_method, register_jitable
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Class = TypeVar("_Class", bound=type)
+
+_OPTIONS = {
+    "error_model": "numpy",
+    # Fused multiply-adds only. Full fastmath assumes no infinities, and -inf is a value here.
+    "fastmath": {"contract"},
+    # Kernels allocate nothing, so they can do without atomic reference counts in their loops.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+_INLINE_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_SECONDS_BEFORE_NOTICE = 2.0
+
+_method_names: set[str] = set()
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls. It releases the GIL, and may not allocate."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+        dispatcher._cache = _KernelCache(function)
+    return cast(_Function, dispatcher)
+
+
+def inlined(function: _Function) -> _Function:
+    """Let kernels call a function, at no cost."""
+    return cast(_Function, register_jitable(**_INLINE_OPTIONS)(function))
+
+
+def with_inlined_methods(cls: _Class) -> _Class:
+    """Let kernels call the methods of a NamedTuple, at no cost.
+
+    The method is chosen by the tuple's class when the kernel is compiled, so one kernel serves
+    every class that has the methods it calls. Methods of one name must have the same parameters.
+    """
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
+            _method_names.add(name)
+            _register_method(name, method)
+    return cls
+
+
+def _register_method(name: str, example: Callable[..., Any]) -> None:
+    @overload_method(types.BaseNamedTuple, name, jit_options=_INLINE_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
+    @functools.wraps(example)
+    def choose(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+
+class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
+    """Numba's disk cache, with one file for each signature and version of the source.
+
+    Numba's own index misses a change to a file that a kernel inlines from, and two processes
+    that compile different signatures at once can leave it pointing at the wrong code.
+    """
+
+    _notice: threading.Timer | None = None
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            stored = pickle.loads(self._path(signature, context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self._notice = threading.Timer(_SECONDS_BEFORE_NOTICE, _announce_compilation)
+            self._notice.daemon = True
+            self._notice.start()
+            return None
+        return self._impl.rebuild(context, stored)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._notice is not None:
+            self._notice.cancel()
+        path = self._path(signature, compiled.codegen)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        with contextlib.suppress(OSError):  # A full disk costs the next process time, no more.
+            draft.write_bytes(serialize.dumps(self._impl.reduce(compiled)))
+            draft.replace(path)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        source = _source_digest(self._py_func.__code__.co_filename)
+        key = repr((signature, codegen.magic_tuple(), numba.__version__, source))
+        digest = hashlib.sha256(key.encode()).hexdigest()[:24]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")
+
+
+@functools.cache
+def _source_digest(kernel_file: str) -> str:
+    shared = sorted(Path(__file__).with_name("kernels").glob("*.py"))
+    sources = (path.read_bytes() for path in [Path(kernel_file), Path(__file__), *shared])
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    logging.getLogger("hmmx").warning("hmmx: compiling for this processor; later runs skip this.")

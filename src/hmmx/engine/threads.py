@@ -1,0 +1,84 @@
+"""A pool of Python threads for kernels that release the GIL.
+
+Numba's own `prange` is unsafe under either users' threads or `fork`, depending on its threading
+layer, and cannot be interrupted. Short kernel calls on ordinary threads have neither fault.
+"""
+
+import contextvars
+import itertools
+import numbers
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from hmmx.errors import HMMError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_chosen: int | None = None
+_inside_map = contextvars.ContextVar("inside_map", default=False)
+
+
+def set_threads(n: int | None) -> None:
+    """Use at most `n` threads. `None` restores the default: see `get_threads`."""
+    global _chosen
+    if n is not None and (not isinstance(n, numbers.Integral) or n < 1):
+        raise HMMError(f"The thread count is {n!r}. Give a whole number, 1 or more.")
+    _chosen = None if n is None else int(n)
+
+
+def get_threads() -> int:
+    """The count given to `set_threads`, else HMMX_NUM_THREADS, else the CPUs open to us."""
+    if _chosen is not None:
+        return _chosen
+    if setting := os.environ.get("HMMX_NUM_THREADS", "").strip():
+        if not setting.isdecimal() or int(setting) < 1:
+            raise HMMError(f"HMMX_NUM_THREADS is {setting!r}. Give a whole number, 1 or more.")
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@cache
+def _pool(n_workers: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(n_workers, thread_name_prefix="hmmx")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
+
+
+def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -> list[_Result]:
+    """`[function(item) for item in items]`, shared between this thread and the pool.
+
+    After an error or Ctrl-C no further item is begun. Nested calls run on their own thread.
+    """
+    if len(items) < 2 or _inside_map.get() or (n_threads := get_threads()) == 1:
+        return [function(item) for item in items]
+
+    results: dict[int, _Result] = {}
+    tickets = itertools.count()
+    n_wanted = len(items)
+
+    def work() -> None:
+        nonlocal n_wanted
+        _inside_map.set(True)
+        try:
+            while (index := next(tickets)) < n_wanted:
+                results[index] = function(items[index])
+        except BaseException:
+            n_wanted = 0
+            raise
+
+    pool = _pool(n_threads - 1)
+    n_helpers = min(n_threads, len(items)) - 1
+    helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(n_helpers)]
+    contextvars.copy_context().run(work)
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[index] for index in range(len(items))]
