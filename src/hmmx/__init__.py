@@ -1,0 +1,91 @@
+"""Hidden Markov models: exact, fast, and able to show their working.
+
+Every name is imported when first used, so that `import hmmx` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hmmx import distributed as distributed
+    from hmmx import plot as plot
+    from hmmx.emissions import Bernoulli as Bernoulli
+    from hmmx.emissions import Categorical as Categorical
+    from hmmx.emissions import Columns as Columns
+    from hmmx.emissions import Emissions as Emissions
+    from hmmx.emissions import Gamma as Gamma
+    from hmmx.emissions import Gaussian as Gaussian
+    from hmmx.emissions import Independent as Independent
+    from hmmx.emissions import Mixture as Mixture
+    from hmmx.emissions import Multinomial as Multinomial
+    from hmmx.emissions import NegativeBinomial as NegativeBinomial
+    from hmmx.emissions import Poisson as Poisson
+    from hmmx.emissions import Precomputed as Precomputed
+    from hmmx.emissions import PseudoData as PseudoData
+    from hmmx.emissions import StudentT as StudentT
+    from hmmx.emissions import VonMises as VonMises
+    from hmmx.engine.threads import get_threads as get_threads
+    from hmmx.engine.threads import set_threads as set_threads
+    from hmmx.errors import HMMError as HMMError
+    from hmmx.formatting import format_probability as format_probability
+    from hmmx.inference.results import Forecast as Forecast
+    from hmmx.inference.results import Path as Path
+    from hmmx.inference.results import Sample as Sample
+    from hmmx.inference.results import Trellis as Trellis
+    from hmmx.inference.stream import Stream as Stream
+    from hmmx.io.models import example as example
+    from hmmx.io.models import load as load
+    from hmmx.io.models import save as save
+    from hmmx.learning import Fit as Fit
+    from hmmx.learning import Selection as Selection
+    from hmmx.learning import fit as fit
+    from hmmx.learning import pseudo_residuals as pseudo_residuals
+    from hmmx.learning import select as select
+    from hmmx.model import HMM as HMM
+    from hmmx.sequences import Indices as Indices
+    from hmmx.sequences import Sequences as Sequences
+    from hmmx.tagging import Tagger as Tagger
+    from hmmx.worked import Check as Check
+    from hmmx.worked import Solution as Solution
+    from hmmx.worked import explain as explain
+
+    __version__: str
+
+_EXPORTS = {
+    "emissions": (
+        "Bernoulli Categorical Columns Emissions Gamma Gaussian Independent Mixture Multinomial "
+        "NegativeBinomial Poisson Precomputed PseudoData StudentT VonMises"
+    ),
+    "engine.threads": "get_threads set_threads",
+    "errors": "HMMError",
+    "formatting": "format_probability",
+    "inference.results": "Forecast Path Sample Trellis",
+    "inference.stream": "Stream",
+    "io.models": "example load save",
+    "learning": "Fit Selection fit pseudo_residuals select",
+    "model": "HMM",
+    "sequences": "Indices Sequences",
+    "tagging": "Tagger",
+    "worked": "Check Solution explain",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+# These need optional packages, so `from hmmx import *` leaves them out.
+_SUBMODULES = ("distributed", "plot")
+
+if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name in _HOMES:
+            value = getattr(import_module(f"hmmx.{_HOMES[name]}"), name)
+        elif name in _SUBMODULES:
+            value = import_module(f"hmmx.{name}")
+        elif name == "__version__":
+            value = import_module("importlib.metadata").version("hmmx")
+        else:
+            raise AttributeError(f"module 'hmmx' has no attribute {name!r}")
+        globals()[name] = value
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, *_SUBMODULES, "__version__"]

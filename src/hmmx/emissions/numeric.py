@@ -1,0 +1,90 @@
+"""Observations that are numbers, as a T×D array of floats with NaN for what is missing."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmx.alphabet import is_missing
+from hmmx.arrays import Booleans, Floats
+from hmmx.errors import HMMError
+from hmmx.frames import as_array
+from hmmx.sequences import Indices, StepError, split_text
+
+
+def is_one_word(text: str) -> bool:
+    return "," not in text and text.split() == [text]
+
+
+def encode_numbers(values: Any, n_features: int | None = None, finite: bool = True) -> Floats:
+    """T×D floats, not copied if they already are. With `n_features` None, any D will do."""
+    if isinstance(values, Indices):
+        raise HMMError("Indices are for symbols and states. Give these observations as numbers.")
+    array = as_array(split_text(values, is_one_word) if isinstance(values, str) else values)
+    if not len(array):
+        return np.empty((0, n_features or 1))
+    if columns := array.dtype.names:
+        x = np.column_stack([_floats(array[name], f" in column {name!r}") for name in columns])
+    else:
+        x = _floats(array)
+    if x.ndim == 1:
+        # Steps that are missing altogether have no width to go by.
+        wide = n_features not in (None, 1) and np.isnan(x).all()
+        x = np.full((len(x), n_features or 1), np.nan) if wide else x[:, None]
+    if x.ndim > 2:
+        raise HMMError(
+            f"a sequence is steps × features, but this has shape {x.shape}. "
+            "Wrap several sequences in hmmx.Sequences."
+        )
+    if n_features not in (None, x.shape[1]):
+        remedy = (
+            f"Choose among the columns {columns}."
+            if columns
+            else "Give one row for each step, and wrap several sequences in hmmx.Sequences."
+        )
+        given = "1 feature" if x.shape[1] == 1 else f"{x.shape[1]} features"
+        raise HMMError(f"{given} given, but the model has {n_features}. {remedy}")
+    if finite and array.dtype.kind not in "biu":
+        refuse(x, np.isinf(x), "is not finite. Use NaN or None for a missing value.")
+    return x
+
+
+def encode_counts(values: Any, n_features: int | None = None) -> Floats:
+    x = encode_numbers(values, n_features)
+    refuse(x, (x < 0) | (np.floor(x) < x), "is not a count: counts are whole numbers from 0 up.")
+    return x
+
+
+def refuse(x: Floats, wrong: Booleans, complaint: str) -> None:
+    """Raise an error that names the first of the T×D observations marked wrong, if any is."""
+    if wrong.any():
+        step, feature = divmod(int(wrong.argmax()), x.shape[1])
+        within = f" in feature {feature}" if x.shape[1] > 1 else ""
+        raise StepError(f"{x[step, feature]:.15g}{within}", step, complaint)
+
+
+def _floats(array: NDArray[Any], within: str = "") -> Floats:
+    if array.dtype.kind in "cmM":
+        raise HMMError(f"the observations{within} must be real numbers, not {array.dtype}.")
+    try:
+        return np.ascontiguousarray(array, np.float64)
+    except (TypeError, ValueError, OverflowError):
+        return _floats_by_step(array.tolist(), within)
+
+
+def _floats_by_step(steps: list[Any], within: str) -> Floats:
+    """The slow way, for rows mixed with missing steps, and to find what is not a number."""
+    rows: dict[int, Floats] = {}
+    for index, step in enumerate(steps):
+        if is_missing(step):
+            continue
+        try:
+            rows[index] = np.array(step, np.float64)
+        except (TypeError, ValueError, OverflowError):
+            complaint = "is not a number. Use NaN or None for a missing value."
+            raise StepError(f"{step!r:.60}{within}", index, complaint) from None
+        if rows[index].shape != next(iter(rows.values())).shape:
+            complaint = "differs in length from the first. Wrap several sequences in Sequences."
+            raise StepError(f"the row {step!r:.60}", index, complaint)
+    gap = np.full_like(next(iter(rows.values()), 0.0), np.nan)
+    return np.array([rows.get(index, gap) for index in range(len(steps))])

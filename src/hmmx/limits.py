@@ -1,0 +1,36 @@
+"""Sizes past which input is refused, before anything is allocated. All lie above real use."""
+
+import math
+
+from hmmx.errors import HMMError
+
+MAX_STATES = 1_000_000
+MAX_SYMBOLS = 10_000_000
+MAX_PARAMETER_CELLS = 500_000_000
+"""Entries in one dense table of parameters: 4 GB."""
+MAX_RESULT_CELLS = 2_000_000_000
+"""Entries in one result, such as T×K posteriors: 16 GB."""
+MAX_MODEL_FILE_BYTES = 256 * 2**20
+MAX_NESTING = 32
+"""Depth of the lists and mappings in a model file or a parameter."""
+MAX_RANKED_CELLS = 250_000_000
+"""n × T × K in a search for the n best paths: 1 GB."""
+
+MAX_WORKED_STATES = 20
+MAX_WORKED_STEPS = 500
+MAX_WORKED_TERMS = 10_000
+"""T × K × K in a worked solution."""
+MAX_WORKED_PATHS = 1024
+MAX_WORKED_DIGITS = 30_000
+"""Length of the exact numbers in a worked solution."""
+
+MAX_TAGS = 4_000
+MAX_TAGGER_FILE_SIZE = 500_000_000
+"""In characters."""
+
+
+def check_size(what: str, *shape: int, limit: int = MAX_RESULT_CELLS, remedy: str) -> None:
+    """Refuse a table of this shape if it has more than `limit` entries."""
+    if math.prod(shape) > limit:
+        size = " × ".join(f"{length:,}" for length in shape)
+        raise HMMError(f"{what} would have {size} entries; the limit is {limit:,}. {remedy}")

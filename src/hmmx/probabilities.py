@@ -1,0 +1,57 @@
+"""The rule for rows of probabilities: keep exact ones, rescale rounded ones, refuse the rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hmmx.alphabet import Alphabet
+from hmmx.arrays import Floats
+from hmmx.errors import HMMError
+from hmmx.parameters import Numbers, is_sparse, place, require
+
+EXACT = 1e-12
+ROUNDED = 0.01 + EXACT  # Inclusive: 0.33 three times is 0.01 short, and a little more in floats.
+
+
+def normalise(name: str, rows: Numbers, axes: Sequence[Alphabet | None] = ()) -> Numbers:
+    """A vector or a matrix whose rows each sum to 1."""
+    return _divided(rows, _divisors(name, axes, rows), (rows,))
+
+
+def normalise_with_end(rows: Numbers, end: Numbers, states: Alphabet) -> tuple[Numbers, Numbers]:
+    """Transitions and end probabilities, such that each row and its end sum to 1."""
+    require("end", end, lambda p: p >= 0, "is negative", (states,))
+    divisors = _divisors("transitions", (states, states), rows, end)
+    return _divided(rows, divisors, (rows, end)), _divided(end, divisors, (rows, end))
+
+
+def _divisors(
+    name: str, axes: Sequence[Alphabet | None], rows: Numbers, end: Numbers | None = None
+) -> Floats:
+    """What to divide each row by: exactly 1 for a row that is to be left alone."""
+    require(name, rows, lambda p: p >= 0, "is negative", axes)
+    with np.errstate(over="ignore"):
+        sums = np.atleast_1d(rows.typed.sum(axis=-1)) + (0 if end is None else end.typed)
+    errors = np.abs(sums - 1)
+    if (wrong := errors > ROUNDED).any():
+        row = int(wrong.argmax())
+        subject = place(name, [row], axes) if len(rows.shape) > 1 else name
+        raise HMMError(
+            f"{subject}{'' if end is None else ' with its end probability'} sums to "
+            f"{sums[row]:.12g}, not 1. Correct an entry, or divide the row by its sum."
+        )
+    return np.where(errors > EXACT, sums, 1.0)
+
+
+def _divided(numbers: Numbers, divisors: Floats, summands: tuple[Numbers, ...]) -> Numbers:
+    typed = numbers.typed
+    rescaled = tuple(np.flatnonzero(divisors != 1).tolist())
+    if not rescaled:
+        return Numbers(typed, numbers.ratios)
+    if is_sparse(typed):
+        values = typed.copy()
+        values.data /= np.repeat(divisors, np.diff(typed.indptr))
+    else:
+        values = (typed.T / divisors).T
+    as_typed = tuple(Numbers(part.typed, part.ratios) for part in summands)
+    return Numbers(typed, numbers.ratios, values, rescaled, as_typed)

@@ -1,0 +1,263 @@
+"""Many sequences as one flat array with offsets, and the rules for what counts as a step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmmx.arrays import Integers
+from hmmx.errors import HMMError, suggestion
+from hmmx.frames import as_array, from_columns
+
+
+class StepError(HMMError):
+    """An error at one step of the data, with the place kept apart so that callers can refine it."""
+
+    def __init__(self, subject: str, index: int, complaint: str, sequence: object = None) -> None:
+        super().__init__(subject, index, complaint, sequence)
+        self.subject, self.index, self.complaint = subject, int(index), complaint
+        self.sequence = sequence
+
+    def __str__(self) -> str:
+        within = "" if self.sequence is None else f" of sequence {self.sequence!r}"
+        gap = "" if self.complaint[0] in ".:" else " "
+        return f"{self.subject} at index {self.index}{within}{gap}{self.complaint}"
+
+
+class Indices:
+    """Symbols or states given by position, 0 to M − 1, rather than by name.
+
+    `missing` is a code that stands for a missing step, such as the −1 of a pandas categorical.
+    """
+
+    def __init__(self, codes: ArrayLike, missing: int | None = None) -> None:
+        self.codes = as_array(codes)
+        self.missing = missing
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, steps: slice) -> Indices:
+        return Indices(self.codes[steps], self.missing)
+
+    def __repr__(self) -> str:
+        return f"Indices({np.array2string(self.codes, separator=', ', threshold=20)})"
+
+
+class Encoder(Protocol):
+    """What turns users' values into an array: a family of emissions, or an alphabet."""
+
+    def encode(self, values: Any, /) -> NDArray[Any]: ...
+
+    def is_value(self, text: str, /) -> bool: ...
+
+
+def split_text(text: str, is_value: Callable[[str], bool]) -> Sequence[str]:
+    """The steps in a string: between commas, else between spaces, else its characters.
+
+    Text that is itself a value is one step, and a comma or space that is a value separates nothing.
+    """
+    if is_value(text):
+        return [text]
+    if "," in text and not is_value(","):
+        return [word.strip() for word in text.split(",")]
+    if is_value(" "):
+        return text
+    words = text.split()
+    return words if len(words) != 1 or is_value(words[0]) else words[0]
+
+
+class Sequences:
+    """Many sequences, or a result for each: `values[offsets[n]:offsets[n + 1]]` is the nth.
+
+    Attributes:
+        values: the steps of all the sequences, end to end.
+        offsets: N + 1 positions in `values`.
+        ids: a name for each sequence, or None.
+    """
+
+    __slots__ = ("_rows", "_texts", "ids", "offsets", "values")
+    values: Any
+    offsets: NDArray[np.int64]
+    ids: Sequence[Any] | None
+    _rows: Integers | None
+    _texts: list[Any] | None
+
+    def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any]) -> None:
+        """Gather sequences of any accepted form. The keys of a mapping become the ids."""
+        if isinstance(sequences, str) or not isinstance(sequences, Iterable):
+            raise HMMError(f"Sequences takes a list of sequences, not {sequences!r:.60}.")
+        if hasattr(sequences, "columns"):
+            raise HMMError("Sequences takes a list. For a data frame, use Sequences.from_frame.")
+        self.ids = list(sequences) if isinstance(sequences, Mapping) else None
+        parts = list(sequences.values() if isinstance(sequences, Mapping) else sequences)
+        # How a string splits depends on the model's symbols, so `encode` splits it again.
+        self._texts = parts if any(isinstance(part, str) for part in parts) else None
+        self.values, self.offsets = _join(parts, lambda text: False)
+        self._rows = None
+
+    @classmethod
+    def from_lengths(cls, values: Any, lengths: ArrayLike) -> Sequences:
+        """Cut one flat sequence into pieces of the given lengths, without copying an array."""
+        values = _steps(split_text(values, lambda _: False) if isinstance(values, str) else values)
+        sizes = np.asarray(lengths)
+        if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
+            raise HMMError(f"lengths must be a list of whole numbers, not {lengths!r:.60}.")
+        if (sizes < 0).any():
+            raise HMMError(f"lengths[{sizes.argmin()}] is negative: {sizes.min()}.")
+        if (total := sizes.sum(dtype=float)) != len(values):  # An integer sum could wrap round.
+            raise HMMError(f"lengths sum to {total:.0f}, but there are {len(values)} steps.")
+        return cls.from_offsets(values, _offsets(sizes))
+
+    @classmethod
+    def from_frame(
+        cls, frame: Any, by: str, columns: str | Sequence[str] | None = None
+    ) -> Sequences:
+        """A sequence for each value of the column `by`, in order of first appearance.
+
+        The observations are `columns`, by default all the others. Rows keep their order.
+        """
+        table = as_array(frame)
+        names = table.dtype.names
+        if names is None:
+            raise HMMError(f"from_frame takes a data frame, not a {type(frame).__name__}.")
+        if columns is None:
+            columns = [name for name in names if name != str(by)]
+        chosen = [columns] if isinstance(columns, str) else [str(name) for name in columns]
+        for name in (str(by), *chosen):
+            if name not in names:
+                raise HMMError(f"there is no column {name!r}. {suggestion(name, names)}")
+        ids, groups = _groups(table[str(by)], by)
+        rows = np.argsort(groups, kind="stable")
+        values = from_columns({name: table[name][rows] for name in chosen})
+        result = cls.from_offsets(values, _offsets(np.bincount(groups)), ids)
+        result._rows = rows
+        return result
+
+    @classmethod
+    def from_offsets(
+        cls, values: Any, offsets: NDArray[np.int64], ids: Sequence[Any] | None = None
+    ) -> Sequences:
+        """Wrap flat values and their offsets as they are. `encode` checks that they agree."""
+        self = object.__new__(cls)
+        self.values, self.offsets, self.ids = values, offsets, ids
+        self._rows = self._texts = None
+        return self
+
+    def with_values(self, values: Any) -> Sequences:
+        """The same sequences, holding other values for their steps."""
+        result = self.from_offsets(values, self.offsets, self.ids)
+        result._rows = self._rows
+        return result
+
+    def in_row_order(self) -> NDArray[Any]:
+        """The flat values, in the row order of the frame that the sequences came from."""
+        values = np.asarray(self.values)
+        return values if self._rows is None else values[np.argsort(self._rows)]
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.offsets)
+
+    def name(self, sequence: int) -> object:
+        """What messages call a sequence: its id, or else its position."""
+        return int(sequence) if self.ids is None else self.ids[sequence]
+
+    def locate(self, step: int) -> tuple[object, int]:
+        """The name of the sequence that holds a flat step, and the step's index within it."""
+        sequence = int(np.searchsorted(self.offsets, step, side="right")) - 1
+        return self.name(sequence), int(step - self.offsets[sequence])
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            part = Sequences([self[n] for n in range(len(self))[index]])
+            part.ids = None if self.ids is None else self.ids[index]
+            return part
+        n = range(len(self))[index]
+        if self._texts is not None:
+            return self._texts[n]
+        return self.values[self.offsets[n] : self.offsets[n + 1]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Sequences: {len(self):,} sequences, {self.offsets[-1]:,} steps>"
+
+
+def encode(x: Any, encoder: Encoder) -> Sequences:
+    """One sequence or many, validated and encoded. An error names the sequence and the index."""
+    if not isinstance(x, Sequences):
+        values = encoder.encode(x)
+        return Sequences.from_offsets(values, np.array((0, len(values)), np.int64))
+    if x._texts is not None:
+        x = Sequences.from_offsets(*_join(x._texts, encoder.is_value), x.ids)
+    try:
+        encoded = x.with_values(encoder.encode(x.values))
+    except StepError as error:
+        sequence, index = x.locate(error.index)
+        raise StepError(error.subject, index, error.complaint, sequence) from None
+    offsets = encoded.offsets = np.ascontiguousarray(x.offsets, np.int64)
+    if offsets[0] != 0 or offsets[-1] != len(encoded.values) or (encoded.lengths < 0).any():
+        raise HMMError(f"offsets must rise from 0 to the number of steps, {len(encoded.values)}.")
+    return encoded
+
+
+def _offsets(lengths: ArrayLike) -> NDArray[np.int64]:
+    return np.cumulative_sum(np.asarray(lengths, np.int64), include_initial=True)
+
+
+def _steps(part: Any) -> Any:
+    """A sequence whose strings are already split, as an array or as Indices."""
+    if isinstance(part, str):
+        return np.frombuffer(part.encode("utf-32-le", "surrogatepass"), "<U1")
+    return part if isinstance(part, Indices) else as_array(part)
+
+
+def _join(parts: list[Any], is_value: Callable[[str], bool]) -> tuple[Any, NDArray[np.int64]]:
+    parts = [split_text(part, is_value) if isinstance(part, str) else part for part in parts]
+    kinds = set(map(type, parts))
+    if kinds == {str}:
+        values = _steps("".join(parts))
+    elif kinds <= {str, list, tuple}:
+        values = as_array(list(chain.from_iterable(parts)))
+    else:
+        parts = list(map(_steps, parts))
+        values = _concatenate([part for part in parts if len(part)] or parts[:1])
+    return values, _offsets(list(map(len, parts)))
+
+
+def _concatenate(parts: list[Any]) -> Any:
+    forms = {(Indices, part.missing) if isinstance(part, Indices) else None for part in parts}
+    if len(forms) > 1:
+        raise HMMError("give all the sequences as Indices, with one missing code, or none of them.")
+    if isinstance(parts[0], Indices):
+        return Indices(_concatenate([part.codes for part in parts]), parts[0].missing)
+    if columns := parts[0].dtype.names:
+        if all(set(part.dtype.names or ()) == set(columns) for part in parts):
+            return from_columns({c: _concatenate([part[c] for part in parts]) for c in columns})
+        raise HMMError(f"every sequence must have the same columns as the first: {columns}.")
+    if len(shapes := {part.shape[1:] for part in parts}) > 1:
+        raise HMMError(f"the steps of all sequences must have one shape, not {sorted(shapes)}.")
+    # NumPy would turn the numbers and NaNs among strings into text.
+    mixed = len({dtype.kind in "biuf" for dtype in {part.dtype for part in parts}}) > 1
+    return np.concatenate(parts, dtype=object if mixed else None)
+
+
+def _groups(column: NDArray[Any], name: str) -> tuple[list[Any], Integers]:
+    """The distinct ids in order of first appearance, and each row's position among them."""
+    if (missing := (column != column) | (column == np.array(None))).any():
+        raise StepError(f"the id in column {name!r}", int(missing.argmax()), "is missing.")
+    # Rows come in runs of one id, so only the head of each run is looked up.
+    heads = np.flatnonzero(np.append(len(column) > 0, column[1:] != column[:-1]))
+    keys = column[heads].tolist()
+    positions = {key: position for position, key in enumerate(dict.fromkeys(keys))}
+    groups = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
+    return list(positions), np.repeat(groups, np.diff(heads, append=len(column)))

@@ -1,0 +1,79 @@
+"""The states of a model and the probabilities of moving among them, read and checked."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hmmx.alphabet import Alphabet
+from hmmx.errors import HMMError
+from hmmx.parameters import Numbers, read_numbers, with_labels
+from hmmx.probabilities import normalise, normalise_with_end
+
+
+def read_structure(
+    start: Any, transitions: Any, end: Any, states: Any, emitting: Alphabet | int
+) -> tuple[Alphabet, dict[str, Numbers]]:
+    """The states, and "start", "transitions" and any "end" in their order.
+
+    `emitting` is what the emissions know of the states: their names, or else their number.
+    """
+    given = {"start": start, "transitions": transitions, **({} if end is None else {"end": end})}
+    given = {name: with_labels(value) for name, value in given.items()}
+    if states is None:
+        states = _named_states(given, emitting)
+    elif not isinstance(states, Alphabet):
+        states = Alphabet(states, "state")
+
+    numbers = {}
+    for name, value in given.items():
+        square = name == "transitions"
+        numbers[name] = read_numbers(name, value, (states, states)[: 1 + square], square)
+        states = states or Alphabet.numbered(numbers[name].shape[0], "state")
+        shape = (len(states),) * (1 + square)
+        if numbers[name].shape != shape:
+            raise HMMError(
+                f"{name} has shape {numbers[name].shape}, but needs {shape} "
+                f"for {len(states)} states."
+            )
+
+    numbers["start"] = normalise("start", numbers["start"], (states,))
+    if end is None:
+        numbers["transitions"] = normalise("transitions", numbers["transitions"], (states, states))
+    else:
+        numbers["transitions"], numbers["end"] = normalise_with_end(
+            numbers["transitions"], numbers["end"], states
+        )
+    return states, numbers
+
+
+def _named_states(given: dict[str, Any], emitting: Alphabet | int) -> Alphabet | None:
+    """The states that the mappings name, in the order of the first to name them all."""
+    mappings = [value for value in given.values() if isinstance(value, Mapping)]
+    listings = [Alphabet(list(mapping), "state") for mapping in mappings if mapping]
+    if isinstance(emitting, Alphabet):
+        listings.append(emitting)
+    if not listings:
+        return None
+    # Start and end may leave out their zeros, but the emissions have a row for every state.
+    count = len(emitting) if isinstance(emitting, Alphabet) else emitting
+    complete = [each for each in listings if len(each) == count] or [max(listings, key=len)]
+    first = complete[0]
+    if count > len(first):
+        return _numbered_if_fitting(first, count)
+    positional = len(mappings) < len(given) or (isinstance(emitting, int) and emitting > 0)
+    if positional and any(each != first and {*each.names} == {*first.names} for each in complete):
+        raise HMMError(
+            "the states are named in different orders, so rows given by position are ambiguous. "
+            "Give the order with states=[...]."
+        )
+    return first
+
+
+def _numbered_if_fitting(named: Alphabet, count: int) -> Alphabet:
+    """0, 1, 2… when the few names given are among them, as in start={0: 1}."""
+    numbered = Alphabet.numbered(count, "state")
+    if any(numbered.find(name) is None for name in named.names):
+        raise HMMError(
+            f"the emissions have {count} states, but only {len(named)} are named: "
+            f"{named.names!r:.200}. List them all with states=[...]."
+        )
+    return numbered
