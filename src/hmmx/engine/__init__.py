@@ -1,0 +1,40 @@
+"""Inference on arrays. The engine knows no names, files or families, and trusts its input.
+
+Every function takes a `Chain`, some emission `Scores`, and `offsets`: sequence n is the steps from
+offsets[n] to offsets[n + 1]. An impossible sequence scores -inf, and its rows mean nothing.
+"""
+
+from hmmx.engine.chain import Chain, Edges
+from hmmx.engine.likelihood import log_likelihoods
+from hmmx.engine.scores import (
+    LogScores,
+    NormalScores,
+    Scores,
+    SymbolScores,
+    SymbolTable,
+    TabulatedScores,
+)
+from hmmx.engine.smoothing import Expectations, expectations, smooth
+from hmmx.engine.tables import advance, beliefs, log_backward, log_forward, step_log_likelihoods
+from hmmx.engine.viterbi import viterbi
+
+__all__ = [
+    "Chain",
+    "Edges",
+    "Expectations",
+    "LogScores",
+    "NormalScores",
+    "Scores",
+    "SymbolScores",
+    "SymbolTable",
+    "TabulatedScores",
+    "advance",
+    "beliefs",
+    "expectations",
+    "log_backward",
+    "log_forward",
+    "log_likelihoods",
+    "smooth",
+    "step_log_likelihoods",
+    "viterbi",
+]

@@ -14,7 +14,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import caching, serialize, types
-from numba.extending import overload_method, register_jitable
+from numba.core.typing import templates
+from numba.extending import overload, register_jitable
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
@@ -30,7 +31,7 @@ _OPTIONS = {
 _INLINE_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _SECONDS_BEFORE_NOTICE = 2.0
 
-_method_names: set[str] = set()
+_methods: dict[str, dict[type, Callable[..., Any]]] = {}
 
 
 def kernel(function: _Function) -> _Function:
@@ -53,17 +54,30 @@ def with_inlined_methods(cls: _Class) -> _Class:
     every class that has the methods it calls. Methods of one name must have the same parameters.
     """
     for name, method in vars(cls).items():
-        if inspect.isfunction(method) and not name.startswith("_") and name not in _method_names:
-            _method_names.add(name)
-            _register_method(name, method)
+        if inspect.isfunction(method) and not name.startswith("_"):
+            if name not in _methods:
+                _register_method(name, method)
+            _methods[name][cls] = method
     return cls
 
 
 def _register_method(name: str, example: Callable[..., Any]) -> None:
-    @overload_method(types.BaseNamedTuple, name, jit_options=_INLINE_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
+    """As Numba's `overload_method`, which would hide this field of other people's tuples."""
+    by_class = _methods[name] = {}
+
     @functools.wraps(example)
     def choose(self: Any, *_: Any) -> Any:
-        return getattr(self.instance_class, name, None)
+        return by_class[self.instance_class]
+
+    base = templates.make_overload_method_template(types.BaseNamedTuple, name, choose, "never")
+
+    class OwnClassesOnly(base):  # type: ignore[misc, valid-type]
+        def _resolve(self, tuple_type: Any, attribute: str) -> Any:
+            is_ours = tuple_type.instance_class in by_class
+            return super()._resolve(tuple_type, attribute) if is_ours else None
+
+    templates.infer_getattr(OwnClassesOnly)
+    overload(choose, jit_options=_INLINE_OPTIONS, strict=False)(choose)
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]

@@ -1,0 +1,225 @@
+"""The three kinds of number that the recursion runs on.
+
+`Scaled` is a plain float: fast, and right until something that matters underflows, which `audit`
+detects. `Wide` has an exponent of its own and cannot underflow. `Best` takes the maximum where
+the others add, which turns the forward algorithm into Viterbi's.
+
+They have the same methods. Those that make a number use `self` only for its type and width.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from hmmx.arrays import Floats
+from hmmx.engine.compiler import with_inlined_methods
+from hmmx.engine.kernels.columns import Column
+from hmmx.engine.kernels.elementary import (
+    log_times_power_of_two,
+    power_of_two,
+    split_exp,
+    split_float,
+)
+from hmmx.engine.kernels.lanes import Lanes, any_lane, full_like, maximum, minimum, where
+
+Number: TypeAlias = Any
+
+# Underflow changes a float by less than UNDERFLOW, so a sum of at least SAFE has not felt it.
+UNDERFLOW = 2.0**-990
+SAFE = 2.0**-880
+
+
+@with_inlined_methods
+class Scaled(NamedTuple):
+    value: Lanes
+
+    @staticmethod
+    def planes(probabilities: Floats) -> Floats:
+        """Probabilities as the memory of a column."""
+        return probabilities[np.newaxis]
+
+    def zero(self) -> "Scaled":
+        return Scaled(full_like(self.value, 0.0))
+
+    def plus(self, other: "Scaled") -> "Scaled":
+        return Scaled(self.value + other.value)
+
+    def times(self, other: "Scaled") -> "Scaled":
+        return Scaled(self.value * other.value)
+
+    def reciprocal(self) -> "Scaled":
+        """1 / self, or 1 where self is zero, so that an impossible lane stays all zeros."""
+        return Scaled(1.0 / where(self.value < UNDERFLOW, 1.0, self.value))
+
+    def tidy(self) -> "Scaled":
+        """The same number, fit for any number of further operations."""
+        return self
+
+    def from_probability(self, probability: Lanes) -> "Scaled":
+        return Scaled(probability)
+
+    def from_log(self, log: Lanes) -> "Scaled":
+        mantissa, exponent = split_exp(log)
+        return Scaled(mantissa * power_of_two(exponent))
+
+    def from_seam(self, first: Lanes, second: Lanes) -> "Scaled":
+        """Seams hold wide numbers. One that is out of range must not pass for an exact zero."""
+        return Scaled(first * power_of_two(maximum(second, -1022.0)))
+
+    def to_seam(self) -> tuple[Lanes, Lanes]:
+        mantissa, exponent = split_float(self.value)
+        is_zero = self.value == 0.0
+        return where(is_zero, 0.0, mantissa), where(is_zero, -math.inf, exponent)
+
+    def to_probability(self) -> Lanes:
+        return self.value
+
+    def to_log(self) -> Lanes:
+        return log_times_power_of_two(self.value, 0.0)
+
+    def is_doubtful(self) -> Lanes:
+        """Whether underflow in the terms of this sum may have changed it."""
+        return self.value < SAFE
+
+    def audit(
+        self, predicted: Column, n_states: int, least_weight: float, least_term: Lanes
+    ) -> tuple[Lanes, Lanes]:
+        """Where a step's results are doubtful, and a bound below those that are not zero.
+
+        `self` is the total of the step's input, and `least_weight` the least entry of its matrix.
+        A zero is exact if no term could have underflowed: none was less than `least_term`.
+        """
+        least = least_positive = self.value * least_weight
+        if any_lane(least < SAFE):
+            least = least_positive = full_like(least, 1.0)
+            for j in range(n_states):
+                value = predicted[j].value
+                least = minimum(least, value)
+                least_positive = minimum(least_positive, where(value == 0.0, 1.0, value))
+        doubtful = (least_positive < SAFE) | ((least == 0.0) & (least_term < UNDERFLOW))
+        return doubtful, least_positive
+
+
+@with_inlined_methods
+class Wide(NamedTuple):
+    """mantissa × 2^exponent. The exponent is a whole float, and -inf for zero.
+
+    Unlike a log, it keeps all 53 bits however small it is, and adding needs no `exp`.
+    """
+
+    mantissa: Lanes
+    exponent: Lanes
+
+    @staticmethod
+    def planes(probabilities: Floats) -> Floats:
+        half_mantissa, exponent = np.frexp(probabilities)
+        return np.stack([2 * half_mantissa, np.where(probabilities > 0, exponent - 1, -np.inf)])
+
+    def zero(self) -> "Wide":
+        return Wide(full_like(self.mantissa, 0.0), full_like(self.mantissa, -math.inf))
+
+    def plus(self, other: "Wide") -> "Wide":
+        exponent = maximum(self.exponent, other.exponent)
+        mine = self.mantissa * power_of_two(self.exponent - exponent)
+        return Wide(mine + other.mantissa * power_of_two(other.exponent - exponent), exponent)
+
+    def times(self, other: "Wide") -> "Wide":
+        return Wide(self.mantissa * other.mantissa, self.exponent + other.exponent)
+
+    def reciprocal(self) -> "Wide":
+        is_zero = self.mantissa == 0.0
+        exponent = where(is_zero, 0.0, 0.0 - self.exponent)
+        return Wide(1.0 / where(is_zero, 1.0, self.mantissa), exponent)
+
+    def tidy(self) -> "Wide":
+        mantissa, exponent = split_float(self.mantissa)
+        exponent += self.exponent
+        return Wide(where(exponent == -math.inf, 0.0, mantissa), exponent)
+
+    def from_probability(self, probability: Lanes) -> "Wide":
+        # The factor 2^128 makes a subnormal probability normal.
+        return Wide(probability * 2.0**128, where(probability == 0.0, -math.inf, -128.0))
+
+    def from_log(self, log: Lanes) -> "Wide":
+        mantissa, exponent = split_exp(log)
+        return Wide(where(exponent == -math.inf, 0.0, mantissa), exponent)
+
+    def from_seam(self, first: Lanes, second: Lanes) -> "Wide":
+        return Wide(first, second)
+
+    def to_seam(self) -> tuple[Lanes, Lanes]:
+        tidy = self.tidy()
+        return tidy.mantissa, tidy.exponent
+
+    def to_probability(self) -> Lanes:
+        return self.mantissa * power_of_two(self.exponent)
+
+    def to_log(self) -> Lanes:
+        return log_times_power_of_two(self.mantissa, self.exponent)
+
+    def is_doubtful(self) -> Lanes:
+        return full_like(self[0], False)
+
+    def audit(
+        self, predicted: Column, n_states: int, least_weight: float, least_term: Lanes
+    ) -> tuple[Lanes, Lanes]:
+        return full_like(self[0], False), least_term
+
+
+@with_inlined_methods
+class Best(NamedTuple):
+    """The log-probability of the best of several paths, and the state that it came through.
+
+    A product keeps its left factor's origin. Of equal paths, a sum keeps the first.
+    """
+
+    log: Lanes
+    origin: Lanes
+
+    @staticmethod
+    def planes(probabilities: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(probabilities)[np.newaxis]
+
+    def zero(self) -> "Best":
+        return Best(full_like(self.log, -math.inf), full_like(self.log, 0.0))
+
+    def plus(self, other: "Best") -> "Best":
+        origin = where(self.log < other.log, other.origin, self.origin)
+        return Best(maximum(other.log, self.log), origin)
+
+    def times(self, other: "Best") -> "Best":
+        return Best(self.log + other.log, self.origin)
+
+    def reciprocal(self) -> "Best":
+        return Best(where(self.log == -math.inf, 0.0, 0.0 - self.log), self.origin)
+
+    def tidy(self) -> "Best":
+        return self
+
+    def from_log(self, log: Lanes) -> "Best":
+        return Best(log, self.origin)
+
+    def from_seam(self, first: Lanes, second: Lanes) -> "Best":
+        return Best(first, self.origin)
+
+    def to_seam(self) -> tuple[Lanes, Lanes]:
+        return self.log, full_like(self.log, 0.0)
+
+    def to_log(self) -> Lanes:
+        return self.log
+
+    is_doubtful = Wide.is_doubtful
+    audit = Wide.audit
+
+
+Arithmetic: TypeAlias = type[Scaled] | type[Wide] | type[Best]
+
+
+@functools.cache
+def example_of(arithmetic: Arithmetic, width: int) -> Number:
+    """A value from whose type a kernel learns its arithmetic and its number of lanes."""
+    part = 0.0 if width == 1 else (0.0,) * width
+    return arithmetic._make([part] * len(arithmetic._fields))

@@ -1,0 +1,209 @@
+"""Lanes in memory: columns of them, and moves between lanes and ordinary arrays.
+
+A column holds one number for each state, and `column[j]` is state j in every lane. A number with
+two parts, such as a mantissa and an exponent, keeps each part in a plane of its own.
+Like pointers, columns know no bounds.
+"""
+
+import operator
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from hmmx.engine.kernels.lanes import (
+    element_of,
+    join,
+    lanes_type,
+    primitive,
+    shuffle,
+    split,
+    width_of,
+)
+
+Column: TypeAlias = Any
+
+_DOUBLE = ir.DoubleType()
+_INDEX = ir.IntType(64)
+_RUN_LENGTHS = (4, 2, 1)  # A table's row is moved in runs of so many states.
+
+
+class ColumnType(types.Type):  # type: ignore[misc]
+    def __init__(self, number: Any) -> None:
+        self.number = number
+        self.has_parts = isinstance(number, types.BaseNamedTuple)
+        self.parts = list(number) if self.has_parts else [number]
+        self.width = width_of(self.parts[0])
+        super().__init__(f"Column({number})")
+
+
+@register_model(ColumnType)
+class _ColumnModel(models.UniTupleModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, column: ColumnType) -> None:
+        super().__init__(manager, types.UniTuple(types.CPointer(types.float64), len(column.parts)))
+
+
+def _addresses(builder: Any, column_type: ColumnType, column: Any, index: Any) -> list[Any]:
+    offset = builder.mul(index, _INDEX(column_type.width))
+    return [builder.gep(plane, [offset]) for plane in cgutils.unpack_tuple(builder, column)]
+
+
+def _load(builder: Any, address: Any, value_type: Any) -> Any:
+    return builder.load(builder.bitcast(address, value_type.as_pointer()), align=1)
+
+
+def _store(builder: Any, address: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
+
+
+def _on_columns(function: Any, infer: Any, *operands: Any) -> Any:
+    type_callable(function)(lambda _: infer)
+    return lower_builtin(function, ColumnType, *operands)
+
+
+@_on_columns(operator.add, lambda c, i: c if isinstance(c, ColumnType) else None, types.Integer)  # type: ignore[untyped-decorator]
+def _skip(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return cgutils.pack_array(builder, _addresses(builder, signature.args[0], *values))
+
+
+@_on_columns(operator.getitem, lambda c, i: getattr(c, "number", None), types.Integer)  # type: ignore[untyped-decorator]
+def _get(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    column = signature.args[0]
+    part_type = context.get_value_type(column.parts[0])
+    parts = [_load(builder, at, part_type) for at in _addresses(builder, column, *values)]
+    return context.make_tuple(builder, column.number, parts) if column.has_parts else parts[0]
+
+
+@_on_columns(  # type: ignore[untyped-decorator]
+    operator.setitem,
+    lambda c, i, value: types.none if value == getattr(c, "number", None) else None,
+    types.Integer,
+    types.Any,
+)
+def _set(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    column = signature.args[0]
+    parts = cgutils.unpack_tuple(builder, values[2]) if column.has_parts else [values[2]]
+    for address, part in zip(_addresses(builder, column, *values[:2]), parts, strict=True):
+        _store(builder, address, part)
+    return context.get_dummy_value()
+
+
+@primitive
+def column_of(_: Any, like: Any, memory: Any) -> Any:
+    """A column of numbers like this one, over another column or a planes × size array."""
+    result = ColumnType(like)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(memory, ColumnType):
+            planes = cgutils.unpack_tuple(builder, values[1])
+        else:
+            array = context.make_array(memory)(context, builder, values[1])
+            n_planes, size = cgutils.unpack_tuple(builder, array.shape)
+            last = builder.mul(builder.sub(n_planes, _INDEX(1)), size)
+            planes = [array.data, builder.gep(array.data, [last])]
+        return cgutils.pack_array(builder, planes[: len(result.parts)])
+
+    return result(like, memory), emit
+
+
+@primitive
+def take(_: Any, array: Any, indices: Any) -> Any:
+    """`array.flat[indices]`, as 64-bit numbers."""
+    element = types.float64 if array.dtype == types.float64 else types.int64
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        items = (builder.load(builder.gep(data, [index])) for index in split(builder, values[1]))
+        return join(builder, [context.cast(builder, item, array.dtype, element) for item in items])
+
+    return lanes_type(element, width_of(indices))(array, indices), emit
+
+
+def _unless_negative(builder: Any, index: Any, address: Any, discard: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", index, _INDEX(0)), discard, address)
+
+
+@primitive
+def put(_: Any, array: Any, indices: Any, items: Any) -> Any:
+    """`array.flat[indices] = items`, leaving out lanes whose index is negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        discard = cgutils.alloca_once(builder, context.get_data_type(array.dtype))
+        for index, item in zip(split(builder, values[1]), split(builder, values[2]), strict=True):
+            address = _unless_negative(builder, index, builder.gep(data, [index]), discard)
+            builder.store(context.cast(builder, item, element_of(items), array.dtype), address)
+
+    return types.none(array, indices, items), emit
+
+
+@primitive
+def put_together(_: Any, array: Any, start: Any, integers: Any) -> Any:
+    """`array.flat[start : start + width] = integers`, for an array of a narrower type."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        narrow = context.get_value_type(lanes_type(array.dtype, width_of(integers)))
+        _store(builder, builder.gep(data, [values[1]]), builder.trunc(values[2], narrow))
+
+    return types.none(array, types.int64, integers), emit
+
+
+def _runs(builder: Any, n_states: Any) -> Any:
+    """Emits loops that cover the states, and yields the first state and the length of a run."""
+    done = _INDEX(0)
+    for length in _RUN_LENGTHS:
+        stop = builder.and_(n_states, _INDEX(-length))
+        with cgutils.for_range_slice(builder, done, stop, _INDEX(length)) as (first, _):
+            yield first, length
+        done = stop
+
+
+def _transposed(builder: Any, vectors: list[Any], n_results: int) -> list[Any]:
+    """Reads the vectors as a matrix's rows, and gives its columns. Sizes are powers of two."""
+    while len(vectors) > 1:
+        both = list(range(2 * vectors[0].type.count))
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [shuffle(builder, first, second, both) for first, second in pairs]
+    whole = vectors[0]
+    picks = (list(range(first, whole.type.count, n_results)) for first in range(n_results))
+    return [shuffle(builder, whole, whole, pick) for pick in picks]
+
+
+def _row_mover(move: Any) -> Any:
+    def define(_: Any, column: Any, table: Any, rows: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            array = context.make_array(table)(context, builder, values[1])
+            n_states = builder.extract_value(array.shape, 1)
+            indices = split(builder, values[2])
+            starts = [builder.gep(array.data, [builder.mul(row, n_states)]) for row in indices]
+            for first, length in _runs(builder, n_states):
+                in_table = [builder.gep(start, [first]) for start in starts]
+                states = (builder.add(first, _INDEX(step)) for step in range(length))
+                in_column = [_addresses(builder, column, values[0], j)[0] for j in states]
+                move(builder, indices, in_table, in_column)
+
+        return types.none(column, table, rows), emit
+
+    return primitive(define)
+
+
+def _copy_transposed(builder: Any, sources: list[Any], targets: list[Any]) -> None:
+    vectors = [_load(builder, source, ir.VectorType(_DOUBLE, len(targets))) for source in sources]
+    for target, vector in zip(targets, _transposed(builder, vectors, len(targets)), strict=True):
+        _store(builder, target, vector)
+
+
+@_row_mover
+def gather(builder: Any, rows: list[Any], in_table: list[Any], in_column: list[Any]) -> None:
+    """`gather(column, table, rows)`: each lane's row of the table, into the first plane."""
+    _copy_transposed(builder, in_table, in_column)
+
+
+@_row_mover
+def scatter(builder: Any, rows: list[Any], in_table: list[Any], in_column: list[Any]) -> None:
+    """`scatter(column, table, rows)`: the reverse, leaving out lanes whose row is negative."""
+    discard = cgutils.alloca_once(builder, _DOUBLE, size=len(in_column))
+    pairs = zip(rows, in_table, strict=True)
+    _copy_transposed(builder, in_column, [_unless_negative(builder, *p, discard) for p in pairs])

@@ -1,0 +1,94 @@
+"""One sweep over pieces, for their scores and, if wanted, a table with a row for each step."""
+
+from typing import NamedTuple
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.compiler import inlined, kernel, with_inlined_methods
+from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.columns import column_of, put, scatter
+from hmmx.engine.kernels.groups import Group, Work, group_at
+from hmmx.engine.kernels.lanes import count_lanes, where
+from hmmx.engine.kernels.sources import Source
+from hmmx.engine.kernels.sweep import Columns, Direction, Outcome, Recorder, Visit, sweep
+
+PASSAGE, CLOSING = range(2)  # The two scores of a piece: see `Outcome`.
+PADDING = 32  # `Dense` fills whole tiles, and so writes up to this far past the last state.
+
+
+@with_inlined_methods
+class Nothing(NamedTuple):
+    unused: bool = False
+
+    def record(self, n_states: int, visit: Visit) -> bool:
+        return False
+
+
+@with_inlined_methods
+class Table(NamedTuple):
+    """Each step's log total and, unless `rows` is empty, its normalised `joint` or `predicted`."""
+
+    log_totals: Floats
+    rows: Floats
+    of_predicted: bool
+    in_logs: bool
+
+    def record(self, n_states: int, visit: Visit) -> bool:
+        put(self.log_totals, visit.rows, visit.total.to_log() + visit.shift)
+        if self.rows.size:
+            if self.of_predicted:
+                numbers, scale = visit.predicted, visit.scale
+            else:
+                numbers, scale = visit.joint, visit.total.reciprocal()
+            row = column_of(scale[0], visit.predicted)
+            for j in range(n_states):
+                number = numbers[j].times(scale)
+                row[j] = number.to_log() if self.in_logs else number.to_probability()
+            scatter(row, self.rows, visit.rows)
+        return False
+
+
+@inlined
+def reused_columns(zero: Number, memory: Floats, n_states: int) -> Columns:
+    """Memory for a sweep that keeps no step: 2 × n_states + PADDING numbers."""
+    predicted = column_of(zero, memory)
+    joint = predicted + (n_states + PADDING)
+    return Columns(predicted, joint, joint, 0)
+
+
+@inlined
+def put_scores(scores: Floats, group: Group, outcome: Outcome) -> None:
+    at = where(group.is_real, 2 * group.piece, -2)
+    put(scores, at + PASSAGE, outcome.log_passage)
+    put(scores, at + CLOSING, outcome.log_closing)
+
+
+@kernel
+def score_pieces(
+    work: Work, direction: Direction, source: Source, recorder: Recorder, scores: Floats
+) -> bool:
+    """Fills these pieces' rows of `scores`. False means that the numbers were too narrow."""
+    columns = reused_columns(work.like.zero(), work.memory, direction.entries.shape[2])
+    start = 0
+    while start < work.order.size:
+        group = group_at(work, start)
+        outcome = sweep(group, direction, source, columns, recorder)
+        if outcome.is_doubtful:
+            return False
+        put_scores(scores, group, outcome)
+        start += count_lanes(work.like[0])
+    return True
+
+
+@kernel
+def add_running_totals(
+    rows: Floats, log_totals: Floats, offsets: Integers, is_backward: bool
+) -> None:
+    """Undoes the normalising of a `Table` in logs: of `joint` if forward, else of `predicted`."""
+    for sequence in range(offsets.size - 1):
+        first, last = offsets[sequence], offsets[sequence + 1] - 1
+        so_far = 0.0
+        for time in range(last - first + 1):
+            t = last - time if is_backward else first + time
+            before, so_far = so_far, so_far + log_totals[t]
+            for j in range(rows.shape[1]):
+                rows[t, j] += before if is_backward else so_far

@@ -1,0 +1,164 @@
+"""Forward, then backward, over each piece: posteriors, and expected counts of transitions.
+
+With Sₜ = Σᵢ αₜ(i) βₜ(i), which cancels whatever scale the sweeps gave to α and β:
+
+    γₜ(i)    = αₜ(i) / Sₜ × βₜ(i)
+    ξₜ(i, j) = αₜ(i) / Sₜ × weight(i → j) × emission(j, xₜ₊₁) βₜ₊₁(j)
+
+The backward sweep leaves ξ's first factor in place of α, and its last in place of the emissions.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.compiler import kernel, with_inlined_methods
+from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.columns import Column, column_of, scatter, take
+from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, Work, group_at
+from hmmx.engine.kernels.lanes import (
+    Lanes,
+    count_lanes,
+    full_like,
+    maximum,
+    minimum,
+    sum_lanes,
+    where,
+)
+from hmmx.engine.kernels.scoring import PADDING, Nothing, put_scores
+from hmmx.engine.kernels.sources import Replay, Source
+from hmmx.engine.kernels.sweep import Columns, Direction, Visit, sweep
+
+_CACHED_NUMBERS = 4096  # `AllPairs` takes so many steps at a time as have this many states.
+
+
+@with_inlined_methods
+class Posteriors(NamedTuple):
+    alphas: Column
+    stride: int
+    weights: Number
+    rows: Floats
+
+    def record(self, n_states: int, visit: Visit) -> Lanes:
+        alpha, beta = self.alphas + visit.t * self.stride, visit.predicted
+        total = self.weights.zero()
+        for i in range(n_states):
+            total = total.plus(alpha[i].times(beta[i]))
+        scale = total.reciprocal().times(self.weights)
+        row = column_of(scale[0], beta)
+        for i in range(n_states):
+            share = alpha[i].times(scale)
+            alpha[i] = share
+            row[i] = share.times(beta[i]).to_probability()
+        scatter(row, self.rows, visit.rows)
+        return total.is_doubtful() & visit.is_live
+
+
+@with_inlined_methods
+class NoPairs(NamedTuple):
+    unused: bool = False
+
+    def tally(self, lefts: Column, rights: Column, stride: int, n_steps: int) -> None:
+        pass
+
+
+@with_inlined_methods
+class EdgePairs(NamedTuple):
+    """Adds Σₜ ξₜ(i, j) to `counts`, for each listed edge."""
+
+    sources: Integers
+    targets: Integers
+    weights: Floats
+    weight_like: Number
+    counts: Floats
+
+    def tally(self, lefts: Column, rights: Column, stride: int, n_steps: int) -> None:
+        weights = column_of(self.weight_like, self.weights)
+        for edge in range(self.counts.size):
+            left, right = lefts + self.sources[edge], rights + self.targets[edge]
+            count = full_like(left[0][0], 0.0)
+            for t in range(n_steps):
+                pair = left[t * stride].times(right[t * stride])
+                count += pair.times(weights[edge]).to_probability()
+            self.counts[edge] += sum_lanes(count)
+
+
+@with_inlined_methods
+class AllPairs(NamedTuple):
+    """Adds Σₜ ξₜ(i, j) / weight(i → j) to `sums`: a matrix product, for `Scaled` numbers only."""
+
+    sums: Floats  # Both sides are a multiple of four.
+
+    def tally(self, lefts: Column, rights: Column, stride: int, n_steps: int) -> None:
+        sums, size = self.sums, self.sums.shape[0]
+        block = _CACHED_NUMBERS // size + 8
+        for start in range(0, n_steps, block):
+            for i in range(0, size, 2):
+                for j in range(0, size, 4):
+                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = lefts[0].zero().value
+                    for t in range(start, minimum(start + block, n_steps)):
+                        left, right = lefts + (t * stride + i), rights + (t * stride + j)
+                        a, b = left[0].value, left[1].value
+                        a0, b0 = a0 + a * right[0].value, b0 + b * right[0].value
+                        a1, b1 = a1 + a * right[1].value, b1 + b * right[1].value
+                        a2, b2 = a2 + a * right[2].value, b2 + b * right[2].value
+                        a3, b3 = a3 + a * right[3].value, b3 + b * right[3].value
+                    for k, (a, b) in enumerate(((a0, b0), (a1, b1), (a2, b2), (a3, b3))):
+                        sums[i, j + k] += sum_lanes(a)
+                        sums[i + 1, j + k] += sum_lanes(b)
+
+
+Pairs: TypeAlias = NoPairs | EdgePairs | AllPairs
+
+
+@kernel
+def smooth_pieces(
+    work: Work,
+    forward: Direction,
+    backward: Direction,
+    source: Source,
+    weights: Floats,
+    stride: int,
+    rows: Floats,
+    pairs: Pairs,
+    scores: Floats,
+) -> bool:
+    """Fills `rows` with γ times each piece's weight. Needs 2 × stride numbers of memory a step."""
+    zero = work.like.zero()
+    predicted = column_of(zero, work.memory)
+    emitted = predicted + (rows.shape[1] + PADDING)
+    start = 0
+    while start < work.order.size:
+        group = group_at(work, start)
+        alphas = emitted + group.n_steps * stride
+        outcome = sweep(
+            group, forward, source, Columns(predicted, emitted, alphas, stride), Nothing(False)
+        )
+        if outcome.is_doubtful:
+            return False
+        put_scores(scores, group, outcome)
+
+        weight = zero.from_probability(where(group.is_real, take(weights, group.piece), 0.0))
+        posteriors = Posteriors(alphas, stride, weight.tidy(), rows)
+        in_place = Columns(predicted, emitted, emitted, stride)
+        if sweep(group, backward, Replay(outcome.least_emitted), in_place, posteriors).is_doubtful:
+            return False
+        pairs.tally(alphas, emitted + stride, stride, group.n_steps - 1)
+        start += count_lanes(work.like[0])
+    return True
+
+
+@kernel
+def add_edge_rows(
+    pieces: Integers, order: Integers, origin: int, rows: Floats, sums: Floats
+) -> int:
+    """Adds up the rows at sequences' first and last steps. Returns where the owned steps stop."""
+    stop = 0
+    for index in range(order.size):
+        piece = order[index]
+        first, last = pieces[piece, FIRST], pieces[piece, LAST]
+        starts, ends = pieces[piece, BEFORE] == EDGE, pieces[piece, AFTER] == EDGE
+        for j in range(rows.shape[1]):
+            sums[0, j] += rows[first - origin, j] if starts else 0.0
+            sums[1, j] += rows[last - origin, j] if ends else 0.0
+        stop = maximum(stop, last + ends)
+    return stop

@@ -1,0 +1,93 @@
+"""Where a sweep gets its emission scores, one step at a time.
+
+`emit` fills a column with the scores at each lane's position. It returns the log of a common
+factor that it took out of them, and a bound below those scores that are not truly zero.
+"""
+
+import math
+from typing import NamedTuple, Protocol
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.compiler import inlined, with_inlined_methods
+from hmmx.engine.kernels.columns import Column, column_of, gather, take
+from hmmx.engine.kernels.lanes import Lanes, full_like, maximum, minimum, where
+
+
+class Source(Protocol):
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]: ...
+
+
+@with_inlined_methods
+class Probabilities(NamedTuple):
+    """The scores at step t are table[rows[t]]."""
+
+    table: Floats
+    rows: Integers
+    least_positive: float
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        gather(emitted, self.table, take(self.rows, positions))
+        for j in range(n_states):
+            emitted[j] = emitted[j].from_probability(emitted[j][0])
+        return 0.0, self.least_positive
+
+
+@with_inlined_methods
+class Logs(NamedTuple):
+    """The log scores at step t are table[rows[t]]."""
+
+    table: Floats
+    rows: Integers
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        gather(emitted, self.table, take(self.rows, positions))
+        return _from_logs(n_states, emitted)
+
+
+@with_inlined_methods
+class Quadratics(NamedTuple):
+    """The log score of state j is Σ peak − sharpness × (x − centre)², over features not NaN."""
+
+    x: Floats  # steps × features
+    parameters: Floats  # features × states × (centre, sharpness, peak)
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        n_features = self.x.shape[1]
+        logs = column_of(emitted[0][0], emitted)
+        for j in range(n_states):
+            logs[j] = full_like(positions, 0.0)
+        for feature in range(n_features):
+            x = take(self.x, positions * n_features + feature)
+            for j in range(n_states):
+                at = 3 * (feature * n_states + j)
+                distance = (x - take(self.parameters, at)) * take(self.parameters, at + 1)
+                log = take(self.parameters, at + 2) - distance * distance
+                logs[j] = where(x == x, logs[j] + log, logs[j])
+        return _from_logs(n_states, emitted)
+
+
+@with_inlined_methods
+class Replay(NamedTuple):
+    """The scores that an earlier sweep left in place."""
+
+    least_positive: Lanes
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        return 0.0, self.least_positive
+
+
+@inlined
+def _from_logs(n_states: int, emitted: Column) -> tuple[Lanes, Lanes]:
+    """Shifting by the greatest log keeps an outlier from swamping the steps after it."""
+    logs = column_of(emitted[0][0], emitted)
+    shift = logs[0]
+    for j in range(1, n_states):
+        shift = maximum(shift, logs[j])
+    shift = where(shift == -math.inf, 0.0, shift)
+    least_positive = full_like(shift, 1.0)
+    for j in range(n_states):
+        log = logs[j]
+        score = emitted[j].from_log(log - shift)
+        emitted[j] = score
+        least_positive = minimum(least_positive, where(log == -math.inf, 1.0, score[0]))
+    return shift, least_positive

@@ -1,0 +1,151 @@
+"""The recursion. Forward, backward and Viterbi are all this one loop:
+
+    joint[i]     = predicted[i] × emission(i, xₜ)
+    predicted[j] = Σᵢ joint[i] × weight(i → j), rescaled by 1 / Σᵢ joint[i]
+
+Run forward, `joint` is α. Run backward on the transposed weights, `predicted` is β. Run on `Best`
+numbers, `joint` is Viterbi's δ. Each lane works on its own piece of a sequence.
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.compiler import inlined
+from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.columns import Column, put, take
+from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
+from hmmx.engine.kernels.groups import EDGE, Group
+from hmmx.engine.kernels.sources import Source
+from hmmx.engine.kernels.steps import Step
+
+
+class Direction(NamedTuple):
+    """One way through the data. Its three tables are seams × 2 planes × states."""
+
+    is_backward: bool
+    step: Step
+    entries: Floats  # What `predicted` is at the seam where a piece is entered.
+    exits: Floats  # Receives `predicted` at the seam where a piece is left.
+    closings: Floats  # The opposite direction's entries.
+
+
+class Columns(NamedTuple):
+    """A sweep's memory. Step t uses the emitted and joint columns t × stride further on."""
+
+    predicted: Column
+    emitted: Column
+    joint: Column
+    stride: int
+
+
+class Visit(NamedTuple):
+    """What a recorder is shown of one step. It may use `predicted` as scratch when done with it."""
+
+    t: int
+    is_live: Lanes  # Whether the lane's piece reaches as far as step t.
+    rows: Lanes  # Each lane's position in the data, or -1 where the step is not its to record.
+    predicted: Column
+    scale: Number  # Normalises `predicted`.
+    joint: Column
+    total: Number
+    shift: Lanes
+
+
+class Recorder(Protocol):
+    def record(self, n_states: int, visit: Visit) -> Any:
+        """Keeps what is wanted of a step, and returns the lanes in which that is doubtful."""
+
+
+class Outcome(NamedTuple):
+    is_doubtful: bool  # If so, the rest means nothing: sweep again with `Wide` numbers.
+    log_passage: Lanes  # The log of the product of the totals, before the final step.
+    log_closing: Lanes  # The log of Σᵢ joint[i] × closing[i], at the final step.
+    closing: Number
+    least_emitted: Lanes
+
+
+@inlined
+def sweep(
+    group: Group, direction: Direction, source: Source, columns: Columns, recorder: Recorder
+) -> Outcome:
+    n_states, predicted, step = direction.entries.shape[2], columns.predicted, direction.step
+    zero = predicted[0].zero()
+    if direction.is_backward:
+        entry_seam, exit_seam = group.after, group.before
+        entry_time = group.n_steps - 1 - group.span
+    else:
+        entry_seam, exit_seam = group.before, group.after
+        entry_time = full_like(group.span, 0)
+    exit_time = entry_time + group.span
+
+    total = closing = zero
+    log_so_far = log_passage = log_closing = full_like(zero[0], 0.0)
+    least_term = least_emitted = full_like(zero[0], 1.0)
+    for j in range(n_states):
+        predicted[j] = zero
+
+    for time in range(group.n_steps):
+        t = group.n_steps - 1 - time if direction.is_backward else time
+        emitted, joint = columns.emitted + t * columns.stride, columns.joint + t * columns.stride
+        entering, leaving = entry_time == time, exit_time == time
+
+        if any_lane(entering):
+            for j in range(n_states):
+                entry = _read_seam(zero, direction.entries, entry_seam, j)
+                predicted[j] = choose(entering, entry, predicted[j])
+            total = choose(entering, zero, total)
+            log_so_far = where(entering, 0.0, log_so_far)
+
+        doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
+        doubtful = doubtful & (entry_time < time) & (time <= exit_time)
+
+        positions = minimum(group.first + minimum(group.span, t), group.last_position)
+        shift, least_score = source.emit(n_states, positions, emitted)
+        least_emitted = minimum(least_emitted, least_score)
+        least_term = least_predicted * least_score * step.least_positive
+
+        scale, total = total.reciprocal(), zero
+        for i in range(n_states):
+            product = emitted[i].times(predicted[i].times(scale)).tidy()
+            joint[i] = product
+            total = total.plus(product)
+
+        if any_lane(leaving):
+            closed = zero
+            for i in range(n_states):
+                weight = _read_seam(zero, direction.closings, exit_seam, i)
+                closed = closed.plus(joint[i].times(weight))
+            doubtful = doubtful | (leaving & closed.is_doubtful())
+            closing = choose(leaving, closed, closing)
+            log_closing = where(leaving, closed.to_log() + shift, log_closing)
+            log_passage = where(leaving, log_so_far, log_passage)
+            seam = where(leaving & group.is_real, exit_seam, EDGE)
+            if any_lane(seam > EDGE):
+                for j in range(n_states):
+                    _write_seam(predicted[j].times(scale), direction.exits, seam, j)
+
+        rows = where(t < group.n_owned, group.first + t, -1)
+        visit = Visit(t, t <= group.span, rows, predicted, scale, joint, total, shift)
+        if any_lane(doubtful | recorder.record(n_states, visit)):
+            return Outcome(True, log_passage, log_closing, closing, least_emitted)
+
+        step.propagate(n_states, joint, predicted)
+        log_so_far += total.to_log() + shift
+
+    return Outcome(False, log_passage, log_closing, closing, least_emitted)
+
+
+@inlined
+def _read_seam(like: Number, table: Floats, seams: Lanes, state: int) -> Number:
+    n_states = table.shape[2]
+    at = seams * (2 * n_states) + state
+    return like.from_seam(take(table, at), take(table, at + n_states))
+
+
+@inlined
+def _write_seam(number: Number, table: Floats, seams: Lanes, state: int) -> None:
+    n_states = table.shape[2]
+    at = where(seams == EDGE, -2 * n_states, seams * (2 * n_states) + state)
+    first, second = number.to_seam()
+    put(table, at, first)
+    put(table, at + n_states, second)

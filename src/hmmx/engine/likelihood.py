@@ -1,0 +1,30 @@
+"""log P(x) for each sequence."""
+
+from typing import Literal
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.chain import Chain
+from hmmx.engine.driver import BACKWARD, FORWARD, Run
+from hmmx.engine.scores import Scores
+
+
+def log_likelihoods(
+    chain: Chain,
+    scores: Scores,
+    offsets: Integers,
+    method: Literal["auto", "forward", "backward"] = "auto",
+) -> Floats:
+    run = Run(chain, scores, offsets)
+    way = BACKWARD if method == "backward" else FORWARD
+    if run.speculate(lambda attempt: attempt.score(way), [way]) is not None:
+        return run.log_likelihoods(run.final_pieces(way) if way == BACKWARD else None)
+
+    # P(x) = Σᵢ αₜ(i) βₜ(i) at any t, so a relay can run from both ends at once, and meet.
+    bounds = run.pieces.bounds
+    meetings = (bounds[:-1] + bounds[1:]) // 2 if method == "auto" else run.final_pieces(way)
+    indices, meeting = np.arange(bounds[-1]), meetings.repeat(np.diff(bounds))
+    run.relay({FORWARD: indices[indices < meeting], BACKWARD: indices[indices > meeting]})
+    run.map(lambda attempt: attempt.score(way), run.pieces.jobs(meetings))
+    return run.log_likelihoods(meetings)

@@ -1,0 +1,34 @@
+"""Working memory for kernels."""
+
+import threading
+
+import numpy as np
+
+from hmmx.arrays import Floats
+
+_LINE = 8  # Floats in a cache line.
+_MOST_KEPT = 1 << 21  # Floats that a thread may keep between calls, for each purpose.
+
+_kept = threading.local()
+
+
+def aligned_empty(n_planes: int, size: int) -> Floats:
+    """An array that starts on a cache line: a vector that straddles two costs double."""
+    spare = np.empty(n_planes * size + _LINE)
+    skip = -(spare.__array_interface__["data"][0] // spare.itemsize) % _LINE
+    return spare[skip : skip + n_planes * size].reshape(n_planes, size)
+
+
+def scratch(purpose: str, n_planes: int, size: int) -> Floats:
+    """Aligned memory that is this thread's until it next asks for the same purpose.
+
+    Fresh pages cost more than a kernel spends on them, so small blocks are used again.
+    """
+    n_floats = n_planes * size
+    if n_floats > _MOST_KEPT:
+        return aligned_empty(n_planes, size)
+    block: Floats | None = getattr(_kept, purpose, None)
+    if block is None or len(block) < n_floats:
+        block = aligned_empty(1, n_floats)[0]
+        setattr(_kept, purpose, block)
+    return block[:n_floats].reshape(n_planes, size)

@@ -1,0 +1,36 @@
+"""The most probable path of each sequence."""
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.chain import Chain
+from hmmx.engine.driver import FORWARD, Attempt, Run
+from hmmx.engine.kernels.arithmetic import Best
+from hmmx.engine.kernels.decoding import decode_pieces, join_paths
+from hmmx.engine.kernels.groups import FIRST, LAST
+from hmmx.engine.pieces import Job
+from hmmx.engine.scores import Scores
+
+
+def viterbi(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Integers, Floats]:
+    """The state at each step, and each sequence's log P(x, path)."""
+    run = Run(chain, scores, offsets, (Best,))
+    n_states, table = chain.n_states, run.pieces.table
+    path, starts = np.empty(run.pieces.n_steps, np.int32), np.empty(len(table), np.int64)
+
+    def task(attempt: Attempt) -> tuple[Job, Integers | None]:
+        job = attempt.job
+        leaders = table[job.order[:: job.width]]
+        n_steps = len(leaders) + int((leaders[:, LAST] - leaders[:, FIRST]).sum())
+        origins = np.empty(n_steps * n_states * job.width, np.min_scalar_type(n_states - 1))
+        forward, own_path = attempt.direction(FORWARD), path[attempt.window]
+        decode_pieces(
+            attempt.work(), forward, attempt.source, origins, starts, own_path, run.scores
+        )
+        return job, origins if run.pieces.is_cut else None
+
+    for job, origins in reversed(run.complete(task, [FORWARD])):
+        if origins is not None:
+            own = slice(job.order.min(), job.order.max() + 1)
+            join_paths(table[own], origins, starts[own], n_states, job.width, path)
+    return path, run.log_likelihoods()
