@@ -4,7 +4,12 @@ from typing import Annotated
 
 import typer
 
+from hmmx.cli import tagger
+from hmmx.cli.decode import decode
+from hmmx.cli.example import example
+from hmmx.cli.explain import explain
 from hmmx.cli.failures import ReportingGroup
+from hmmx.cli.score import score
 
 app = typer.Typer(
     name="hmmx",
@@ -16,6 +21,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(score)
+app.command()(explain)
+app.command()(decode)
+app.command()(example)
+app.add_typer(tagger.app, name="tagger")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,175 @@
+"""A model and a sequence as exact numbers with their symbols: what every method starts from."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmx import limits
+from hmmx.emissions import Categorical, Precomputed
+from hmmx.errors import HMMError
+from hmmx.model import HMM
+from hmmx.parameters import Numbers
+from hmmx.worked.expressions import Edge, Formula, Name, Node, Quantity, subscript
+from hmmx.worked.numerals import NumberStyle, decimal_context
+
+_MISSING_LABEL = Name("missing")
+_LONGEST_LABEL = 24
+# A log density is good to about this many digits; at this many, exp(log 0.3) is 0.3 again.
+_DENSITY_DIGITS = 14
+_USE_THE_ENGINE = "For the numbers alone, use `hmmx score`, or model.forward(x) in Python."
+
+
+class Problem:
+    """The quantities of the textbook's formulas: π, a, b and end. Steps count from 1."""
+
+    def __init__(self, model: HMM, x: Any, style: NumberStyle) -> None:
+        encoded = model.emissions.encode(x)
+        _refuse_if_large(model.n_states, len(encoded))
+        self.style, self.length, self.indices = style, len(encoded), range(model.n_states)
+        self.states = [_printable(state) for state in model.states]
+        self.categorical = isinstance(model.emissions, Categorical)
+
+        pairs = [("a(", i, "→", j, ")") for i in self.states for j in self.states]
+        moves = _quantities(pairs, model.numbers["transitions"])
+        self.transitions = [moves[i * len(self.states) :][: len(self.states)] for i in self.indices]
+        self.start = _quantities([("π(", i, ")") for i in self.states], model.numbers["start"])
+        self.end: list[Quantity] = []
+        if model.end is not None:
+            self.end = _quantities([("end(", i, ")") for i in self.states], model.numbers["end"])
+
+        self.observations, values, typed = _emitted(model, encoded)
+        self.emissions = [
+            [
+                Quantity(("b(", label, "|", state, ")"), row[i], typed=as_typed[i])
+                for i, state in enumerate(self.states)
+            ]
+            for label, row, as_typed in zip(self.observations, values, typed, strict=True)
+        ]
+        step_digits = sum(map(_digits, self.emissions)) + self.length * _digits(moves)
+        _refuse_if_long_numbers(step_digits)
+        self.remarks = list(self._remarks(model))
+
+    def pi(self, i: int) -> Quantity:
+        return replace(self.start[i], place=Edge(None, Node(1, i)))
+
+    def a(self, t: int, i: int, j: int) -> Quantity:
+        """The move from i at step t to j at the next."""
+        return replace(self.transitions[i][j], place=Edge(Node(t, i), Node(t + 1, j)))
+
+    def b(self, t: int, j: int) -> Quantity:
+        return self.emissions[t - 1][j]
+
+    def ending(self, i: int) -> list[Quantity]:
+        """The factor for stopping after state i: none, in a model without end probabilities."""
+        return [replace(self.end[i], place=Edge(Node(self.length, i), None))] if self.end else []
+
+    def edges(self) -> dict[Edge, Fraction]:
+        """The probability of each move in the trellis."""
+        states, steps = self.indices, range(1, self.length)
+        moves = [self.a(t, i, j) for t in steps for i in states for j in states]
+        moves += [each for i in states for each in (self.pi(i), *self.ending(i))]
+        return {move.place: move.value for move in moves if isinstance(move.place, Edge)}
+
+    def name_path(self, path: Sequence[int]) -> str:
+        return " → ".join(self.states[state] for state in path)
+
+    def _remarks(self, model: HMM) -> Iterator[str]:
+        tables = {"start": model.numbers["start"], "transition": model.numbers["transitions"]}
+        if self.categorical:
+            tables["emission"] = model.emissions.numbers["probabilities"]
+        for kind, numbers in tables.items():
+            for row in numbers.rescaled:
+                whose = "" if kind == "start" else f" of {self.states[row]}"
+                total = self.style.write(numbers.typed_sum(row))
+                yield (
+                    f"As typed, the {kind} probabilities{whose} sum to {total}, so each was "
+                    "rescaled: divided by that sum."
+                )
+        if any(label is _MISSING_LABEL for label in self.observations):
+            yield "A missing observation could have been anything, so its b is 1 in every state."
+
+
+def _printable(name: object) -> Name:
+    """A name, with any line break or terminal control written out instead of acted on."""
+    return Name("".join(each if each.isprintable() else repr(each)[1:-1] for each in str(name)))
+
+
+def _quantities(symbols: Sequence[Formula], numbers: Numbers) -> list[Quantity]:
+    """The entries of a vector or matrix, row after row."""
+    values, typed = (np.ravel(each).tolist() for each in _exact_and_typed(numbers))
+    return [Quantity(*each[:2], typed=each[2]) for each in zip(symbols, values, typed, strict=True)]
+
+
+def _exact_and_typed(numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Fractions after any rescaling, and before."""
+    exact = np.array(numbers.exact())
+    before = Numbers(numbers.typed, numbers.ratios)
+    return exact, np.array(before.exact()) if numbers.rescaled else exact
+
+
+def _emitted(model: HMM, encoded: NDArray[Any]) -> tuple[list[Name], NDArray[Any], NDArray[Any]]:
+    """A label for each observation, and its T×K probabilities: exact, and as typed."""
+    family = model.emissions
+    if isinstance(family, Categorical):
+        names, certain = family.symbols, np.full(model.n_states, Fraction(1))
+        labels = [
+            _printable(names[code]) if code < len(names) else _MISSING_LABEL for code in encoded
+        ]
+        tables = _exact_and_typed(family.numbers["probabilities"])
+        exact, typed = (np.vstack([table.T, certain])[encoded] for table in tables)
+        return labels, exact, typed
+
+    logs = family.log_density(encoded) if len(encoded) else np.empty((0, model.n_states))
+    sizes = np.where(np.isfinite(logs), abs(logs), 0).max(axis=1) / math.log(10)
+    if sizes.sum() > limits.MAX_WORKED_DIGITS:
+        step = int(sizes.argmax())
+        _refuse_if_long_numbers(
+            sizes.sum(), f" (a density at t = {step + 1} has {sizes[step]:.3g})"
+        )
+    exp = decimal_context(_DENSITY_DIGITS).exp
+    densities = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
+    literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
+    labels = [_label(t, step, literal) for t, step in enumerate(encoded, 1)]
+    return labels, densities, densities
+
+
+def _label(t: int, step: NDArray[Any], literal: bool) -> Name:
+    """An observation's own numbers where they are short, and otherwise oₜ."""
+    if step.dtype.kind == "f" and np.isnan(step).all():
+        return _MISSING_LABEL
+    parts = [f"{each:.15g}".replace("nan", "?") for each in np.ravel(step)] if literal else []
+    text = parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
+    return Name(text if parts and len(text) <= _LONGEST_LABEL else f"o{subscript(t)}")
+
+
+def _digits(factors: Sequence[Quantity]) -> float:
+    """How much longer an exact sum can grow when its terms are multiplied by these."""
+    largest = max(math.ceil(each.value) for each in factors) or 1
+    return math.log10(largest * math.lcm(*(each.value.denominator for each in factors)))
+
+
+def _refuse_if_large(states: int, steps: int) -> None:
+    for count, what, limit in (
+        (states, "states", limits.MAX_WORKED_STATES),
+        (steps, "steps", limits.MAX_WORKED_STEPS),
+        (steps * states**2, f"terms ({steps} steps × {states}²)", limits.MAX_WORKED_TERMS),
+    ):
+        if count > limit:
+            raise HMMError(
+                f"a worked solution with {count:,} {what} is too long to read; the limit is "
+                f"{limit:,}. Explain a smaller case. {_USE_THE_ENGINE}"
+            )
+
+
+def _refuse_if_long_numbers(digits: float, cause: str = "") -> None:
+    if digits > limits.MAX_WORKED_DIGITS:
+        raise HMMError(
+            f"exact working would need numbers of {digits:.3g} digits{cause}; the limit is "
+            f"{limits.MAX_WORKED_DIGITS:,}. Explain fewer steps. {_USE_THE_ENGINE}"
+        )
