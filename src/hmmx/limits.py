@@ -11,6 +11,7 @@ MAX_PARAMETER_CELLS = 500_000_000
 MAX_RESULT_CELLS = 2_000_000_000
 """Entries in one result, such as T×K posteriors: 16 GB."""
 MAX_MODEL_FILE_BYTES = 256 * 2**20
+MAX_CHECK_TABLE_CHARACTERS = 1_000_000
 MAX_NESTING = 32
 """Depth of the lists and mappings in a model file or a parameter."""
 MAX_RANKED_CELLS = 250_000_000

@@ -1,7 +1,7 @@
 """Arguments and options that mean the same in every command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from typer import Argument, Option
 
@@ -42,7 +42,17 @@ SeedOption = Annotated[
     int | None, Option("--seed", min=0, help="The same seed gives the same result.")
 ]
 Format = Literal["table", "csv", "tsv", "json"]
+FORMAT_HELP = "By default, any that the name of the output file suggests."
+FORMATS = get_args(Format)
 FormatOption = Annotated[
     Format | None,
-    Option("--format", "-f", help="By default, what the name of the output file suggests."),
+    Option("--format", "-f", help=FORMAT_HELP),
+]
+DecimalOption = Annotated[
+    Literal[".", ","] | None,
+    Option("--decimal", help="The decimal mark, for a file in which 1,234 could mean either."),
+]
+LinesOption = Annotated[
+    bool,
+    Option("--lines", help="Read each line as a sequence, even if the file looks like a table."),
 ]

@@ -1,18 +1,22 @@
 """Opening files: `-` is standard input or output, compression is undone, and writing is atomic."""
 
+import codecs
 import io
 import os
+import re
 import shutil
 import sys
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from gzip import BadGzipFile
 from pathlib import Path
-from typing import BinaryIO, TextIO, TypeAlias
+from typing import BinaryIO, TextIO, TypeAlias, cast
 
 from hmmx.errors import HMMError
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+_DECOMPRESSOR = re.compile("zlib|isal|igzip|lzma|zstd")
 
 
 def display_name(path: PathLike) -> str:
@@ -22,25 +26,49 @@ def display_name(path: PathLike) -> str:
 
 @contextmanager
 def open_bytes(path: PathLike) -> Iterator[io.BufferedReader]:
-    """Open a file or pipe for reading, decompressed."""
+    """Open a file or pipe for reading, decompressed and past any UTF-8 byte-order mark."""
     from xopen import xopen
 
+    name = display_name(path)
     try:
-        with _open_raw(path) as raw, xopen(raw, "rb", threads=0) as stream:
-            yield stream  # type: ignore[misc]
-    except (EOFError, zlib.error) as error:
-        raise HMMError(f"{display_name(path)} is damaged or cut short: {error}.") from None
+        with _open_raw(path) as raw, xopen(raw, "rb", threads=0) as inflated:
+            stream = io.BufferedReader(cast(io.RawIOBase, inflated))
+            if stream.peek().startswith(codecs.BOM_UTF8):
+                stream.read(len(codecs.BOM_UTF8))
+            yield stream
+    except UnicodeDecodeError:
+        raise HMMError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
+    except Exception as error:
+        # xopen picks among several decompressors, and each has an error class of its own.
+        if isinstance(error, EOFError | BadGzipFile) or _DECOMPRESSOR.search(
+            type(error).__module__
+        ):
+            raise HMMError(f"{name} is damaged or cut short: {error}.") from None
+        raise
 
 
 @contextmanager
 def open_text(path: PathLike) -> Iterator[TextIO]:
     """Open a file or pipe of UTF-8 text, with any line ends and perhaps a byte-order mark."""
     with open_bytes(path) as stream:
-        text = io.TextIOWrapper(stream, encoding="utf-8-sig")
-        try:
-            yield text
-        except UnicodeDecodeError:
-            raise HMMError(f"{display_name(path)} is not UTF-8 text. Save it as UTF-8.") from None
+        yield io.TextIOWrapper(stream, encoding="utf-8")
+
+
+@contextmanager
+def about(path: PathLike) -> Iterator[None]:
+    """Put the file's name in front of any complaint about what is in it."""
+    try:
+        yield
+    except HMMError as error:
+        raise HMMError(f"{display_name(path)}: {error}") from None
+
+
+def fraction_read(stream: BinaryIO | TextIO) -> float | None:
+    """How far into its file a stream has read, compressed or not. None for a pipe."""
+    try:
+        return os.lseek(stream.fileno(), 0, os.SEEK_CUR) / os.fstat(stream.fileno()).st_size
+    except (OSError, ZeroDivisionError):
+        return None
 
 
 @contextmanager
@@ -84,6 +112,8 @@ def open_output(path: PathLike | None) -> Iterator[TextIO]:
 @contextmanager
 def _open_raw(path: PathLike) -> Iterator[BinaryIO]:
     if str(path) == "-":
+        if sys.stdin.closed:
+            raise HMMError("Standard input can be read only once. Name a file for the other input.")
         yield sys.stdin.buffer
     else:
         with Path(path).open("rb") as file:

@@ -1,0 +1,88 @@
+"""`hmmx score`: the likelihood of each sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import repeat
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Option
+
+from hmmx.cli import options
+
+if TYPE_CHECKING:
+    from hmmx.arrays import Floats, Integers
+    from hmmx.io.data import Data
+    from hmmx.io.results import Block, Column
+    from hmmx.model import HMM
+
+Method = Literal["auto", "forward", "backward"]
+
+
+def score(
+    model: options.ModelArgument,
+    data: options.DataArgument = None,
+    sequence: options.SequenceOption = None,
+    column: options.ColumnOption = None,
+    by: options.ByOption = None,
+    decimal: options.DecimalOption = None,
+    lines: options.LinesOption = False,
+    method: Annotated[Method, Option(help="The recursion to use; all give the same.")] = "auto",
+    format: options.FormatOption = None,
+    output: options.OutputOption = None,
+) -> None:
+    """Print the log-likelihood and probability of each sequence."""
+    from hmmx.cli.inputs import input_batches
+    from hmmx.cli.output import choose_format, protect_inputs, write_blocks
+    from hmmx.formatting import format_probability
+    from hmmx.io.models import load
+
+    protect_inputs(output, model, *data or [])
+    chosen = choose_format(format, output, options.FORMATS, "table")
+    hmm = load(model)
+
+    def blocks(batches: Iterator[Data]) -> Iterator[Block]:
+        for batch, lengths, logs in _scores(hmm, batches, method):
+            block: dict[str, Column] = {
+                "sequence": batch.names,
+                "length": lengths,
+                "log_likelihood": logs,
+            }
+            if chosen != "json":  # whose numbers cannot be as small as 2.5e-28962
+                block["probability"] = list(map(format_probability, logs.tolist(), repeat(10)))
+            if len(data or []) > 1:
+                block["file"] = [batch.source] * len(logs)
+            yield block
+
+    with input_batches(
+        hmm,
+        data,
+        sequence,
+        columns=column,
+        by=by,
+        decimal=decimal,
+        lines=lines,
+        in_pieces=method != "backward",
+    ) as batches:
+        write_blocks(blocks(batches), chosen, output)
+
+
+def _scores(
+    model: HMM, batches: Iterator[Data], method: Method
+) -> Iterator[tuple[Data, Integers, Floats]]:
+    """Each batch with its lengths and log-likelihoods. A sequence in pieces is streamed."""
+    import numpy as np
+
+    for batch in batches:
+        if not batch.records.unfinished:
+            yield batch, batch.lengths, model.log_likelihood(batch.sequences, method)
+            continue
+        stream, length = model.stream(), 0
+        while True:
+            stream.update(batch.sequences.values)
+            length += int(batch.lengths[0])
+            if not batch.records.unfinished:
+                break
+            batch = next(batches)
+        stream.finish()
+        yield batch, np.array([length]), np.array([stream.log_likelihood])

@@ -1,0 +1,45 @@
+"""What one cell of text may be: missing, a number, or another spelling of a known name."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+# In lower case. R, pandas, spreadsheets and databases each have their own.
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+
+_FIGURE = re.compile(r"[-+−]?[.,]?\d(?:[-+\d.,:/'’\sTZ]|[eE](?=[-+\d]))*")
+# pandas writes 3 as 3.0 in a column with gaps; hmmx writes =a as '=a, for spreadsheets.
+_DECORATION = re.compile(r"(?<=\d)[.,]0+$|^'(?=[-+=@])")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING
+
+
+def is_figure(cell: str) -> bool:
+    """Whether this looks like a number, date, time or truth value, however it is punctuated."""
+    return _FIGURE.fullmatch(cell) is not None or cell.lower() in ("true", "false")
+
+
+def fold(name: str) -> str:
+    """A name without what varies between savings: case, spacing and how accents are stored."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class NameFinder:
+    """Finds a name as it is spelt, or else by a looser spelling that only one name has."""
+
+    def __init__(self, names: Iterable[object]) -> None:
+        self._exact: dict[str, list[int]] = {}
+        self._loose: dict[str, list[int]] = {}
+        for index, name in enumerate(map(str, names)):
+            self._exact.setdefault(name, []).append(index)
+            self._loose.setdefault(fold(name), []).append(index)
+        self._longest = 4 * max(map(len, self._exact), default=0) + 16
+
+    def matches(self, text: str) -> list[int]:
+        """The positions of the names that `text` could mean: one, if all is well."""
+        if len(text) > self._longest:
+            return []
+        found = self._exact.get(text) or self._loose.get(fold(text))
+        return found or self._exact.get(_DECORATION.sub("", text), [])

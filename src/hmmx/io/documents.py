@@ -1,0 +1,120 @@
+"""A model as plain lists and mappings, and back. Families take part through `FAMILIES` and their
+constructors alone, so a new one needs nothing here."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hmmx.emissions import FAMILIES, Emissions
+from hmmx.errors import HMMError, suggestion
+from hmmx.model import HMM
+from hmmx.parameters import is_sparse
+
+FORMAT = 1
+
+
+def to_document(model: HMM) -> dict[str, Any]:
+    if not isinstance(model, HMM):
+        raise HMMError(
+            f"only an HMM can be saved, not a {type(model).__name__}. For a fit, save its .model."
+        )
+    document: dict[str, Any] = {"format": FORMAT, "states": list(model.states)}
+    for name, numbers in model.numbers.items():
+        document[name] = _named_rows(model) if is_sparse(numbers.typed) else numbers.as_typed()
+    return {**document, "emissions": _family_document(model.emissions)}
+
+
+def from_document(document: dict[str, Any]) -> HMM:
+    arguments = dict(document)
+    version = arguments.pop("format", FORMAT)
+    if type(version) is not int or version < 1:
+        raise HMMError(f"format is {version!r:.60}. A model file has format = {FORMAT}.")
+    if version > FORMAT:
+        raise HMMError(f"it has format {version}, but this hmmx reads only {FORMAT}. Upgrade hmmx.")
+    _check_keys(HMM, arguments, "the model")
+    return HMM(**{**arguments, "emissions": _read_family(arguments["emissions"], "emissions")})
+
+
+def _named_rows(model: HMM) -> dict[str, dict[str, float | str]]:
+    names = list(map(str, model.states))
+    rows: dict[str, dict[str, float | str]] = {name: {} for name in names}
+    for (source, target), value in model.numbers["transitions"].nonzero_as_typed():
+        rows[names[source]][names[target]] = value
+    return rows
+
+
+def _family_document(emissions: Emissions) -> dict[str, Any]:
+    kind = type(emissions)
+    if FAMILIES.get(getattr(kind, "family", "")) is not kind:
+        raise HMMError(
+            f"{kind.__name__} emissions could not be loaded again. Give the class a `family` name "
+            "of its own, and add it under that name to hmmx.emissions.FAMILIES."
+        )
+    document: dict[str, Any] = {"family": kind.family}
+    signature = inspect.signature(kind).parameters
+    for name, value in emissions.parameters().items():
+        if name in emissions.numbers:
+            document[name] = emissions.numbers[name].as_typed()
+        elif value is not None and (plain := _plain(value)) != signature[name].default:
+            document[name] = plain
+    return document
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Emissions):
+        return _family_document(value)
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
+def _read_family(document: Any, place: str) -> Emissions:
+    if not isinstance(document, dict) or not isinstance(name := document.get("family"), str):
+        raise HMMError(f"{place} needs the key 'family', with one of: {', '.join(FAMILIES)}.")
+    if (kind := FAMILIES.get(name) or FAMILIES.get(name.lower())) is None:
+        raise HMMError(f"unknown family {name!r} in {place}. {suggestion(name, FAMILIES)}")
+    arguments = {key: value for key, value in document.items() if key != "family"}
+    _check_keys(kind, arguments, place)
+    arguments = {key: _read_nested(value, f"{place}.{key}") for key, value in arguments.items()}
+    try:
+        return kind(**arguments)
+    except HMMError as error:
+        raise HMMError(f"in {place}, {error}") from None
+
+
+def _read_nested(value: Any, place: str) -> Any:
+    """An argument, with families built where it is one, or a list or mapping of them."""
+    if _is_family(value):
+        return _read_family(value, place)
+    if isinstance(value, list) and any(map(_is_family, value)):
+        return [_read_family(item, f"{place}[{n}]") for n, item in enumerate(value)]
+    if isinstance(value, dict) and any(map(_is_family, value.values())):
+        return {key: _read_family(item, f"{place}.{key}") for key, item in value.items()}
+    return value
+
+
+def _is_family(value: Any) -> bool:
+    # A state or symbol may be called "family" too, but its value is a number, a ratio or a row.
+    name = value.get("family") if isinstance(value, dict) else None
+    return isinstance(name, str) and name[:1].isalpha()
+
+
+def _check_keys(constructor: Callable[..., Any], given: dict[str, Any], place: str) -> None:
+    parameters = inspect.signature(constructor).parameters
+    for key in given:
+        if key not in parameters:
+            # In TOML, a key belongs to the last [heading] above it.
+            is_misplaced = key in inspect.signature(HMM).parameters
+            hint = (
+                "Move it above the first [heading]."
+                if is_misplaced
+                else suggestion(key, parameters)
+            )
+            raise HMMError(f"unknown key {key!r:.60} in {place}. {hint}")
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and given.get(name) is None:
+            raise HMMError(f"{place} needs the key {name!r}.")

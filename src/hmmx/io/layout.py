@@ -1,0 +1,190 @@
+"""Choosing a text table's separator, header row and decimal mark from its first lines."""
+
+import csv
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import multimode
+from typing import NamedTuple
+
+from hmmx.errors import HMMError
+from hmmx.io.cells import fold, is_figure, is_missing
+
+NO_SEPARATOR = "\x1f"  # stands in for a separator in a table of one column
+SAMPLE_ROWS = 200
+
+_PUNCTUATED_NUMBER = re.compile(r"[-+−]?\d+(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
+_PERHAPS_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAINLY_A_TITLE = re.compile(r"#|sep=|.*:$|\S+ \S+ \S")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: Row | None
+    rows: list[Row]  # a sample of the data, without empty rows
+
+    @property
+    def names(self) -> list[str]:
+        """The header's cells, or else the columns' numbers."""
+        if self.header:
+            return self.header.cells
+        return [str(number + 1) for number in range(_usual_width(self.rows))]
+
+    @property
+    def lines_above_data(self) -> int:
+        if self.header:
+            return self.header.line
+        return self.rows[0].line - 1 if self.separator != NO_SEPARATOR else 0
+
+    def sample(self, column: int) -> list[str]:
+        return _column(self.rows, column)
+
+
+def split_rows(lines: Iterable[str], separator: str) -> Iterable[Row]:
+    """Every row, with the line on which it ends. A space as separator means any run of them."""
+    reader = csv.reader(
+        map(str.strip, lines) if separator == " " else lines,
+        delimiter=separator,
+        skipinitialspace=True,
+    )
+    return (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+
+
+def choose_separator(lines: Sequence[str], separators: str, one_column: bool) -> str:
+    """The first of `separators` that splits most rows. With `one_column`, the commas in
+    `x / 1,5 / 2,25` are taken to belong to the numbers."""
+    for separator in separators:
+        rows = _filled_rows(lines, separator)
+        if not rows or _usual_width(rows) == 1:
+            continue
+        if separator == " " and len({len(row.cells) for row in _lower_half(rows)}) > 1:
+            continue
+        if separator == "," and one_column and _commas_are_in_numbers(lines):
+            break
+        return separator
+    return NO_SEPARATOR
+
+
+def choose_layout(
+    lines: Sequence[str], separator: str, is_symbol: Callable[[str], bool], wanted: Collection[str]
+) -> Layout:
+    """Tell titles, header and data apart. `wanted` holds any column names that the user gave."""
+    rows = _filled_rows(lines, separator)
+    if separator == NO_SEPARATOR:
+        rows = [row for row in rows if row.cells[0].strip(",;")]
+    if not rows:
+        raise HMMError("it has no observations.")
+    position = _header_by_name(rows, wanted)
+    if position is None:
+        position, first = _header_by_look(rows, is_symbol)
+        if position is None:
+            return Layout(separator, None, rows[first:])
+    return Layout(separator, rows[position], rows[position + 1 :])
+
+
+def choose_decimal_mark(
+    marked: Iterable[str], layout: Layout, columns: Iterable[int]
+) -> str | None:
+    """The decimal mark, judged from cells that hold a point or comma. None if it could as well be
+    a thousands separator."""
+    doubtful = None
+    for cell in filter(_PUNCTUATED_NUMBER.fullmatch, marked):
+        if not _PERHAPS_THOUSANDS.fullmatch(cell):
+            return "," if cell.count(",") == 1 and "." not in cell else "."
+        doubtful = doubtful or cell
+    if doubtful is None:
+        return "."
+    # 1.120 is a fraction, unless it stands beside 963 or was saved where points mark thousands.
+    cells = (cell for column in columns for cell in layout.sample(column))
+    has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
+    return None if "," in doubtful or layout.separator == ";" or has_hundreds else "."
+
+
+def _filled_rows(lines: Sequence[str], separator: str) -> list[Row]:
+    return [row for row in split_rows(lines, separator) if any(row.cells)]
+
+
+def _lower_half(rows: list[Row]) -> list[Row]:
+    """Rows that are almost surely data, whatever stands above them."""
+    return rows[len(rows) // 2 :]
+
+
+def _usual_width(rows: list[Row]) -> int:
+    return max(multimode(len(row.cells) for row in _lower_half(rows)))
+
+
+def _column(rows: list[Row], column: int) -> list[str]:
+    return [cell for row in rows for cell in row.cells[column : column + 1] if not is_missing(cell)]
+
+
+def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
+    filled = [line.strip() for line in lines if not is_missing(line)]
+    numbers = [line for line in filled if _PUNCTUATED_NUMBER.fullmatch(line)]
+    if 2 * len(numbers) < len(filled) - 2 or not numbers:
+        return False
+    first = filled.index(numbers[0])
+    # The header tells how many columns there are; without one, a row with no comma does.
+    return "," not in filled[first - 1] if first else any("," not in line for line in numbers)
+
+
+def _header_by_name(rows: list[Row], wanted: Collection[str]) -> int | None:
+    names = {fold(name) for name in wanted if not name.isdigit()}
+    for position, row in enumerate(rows if names else []):
+        is_title = len(row.cells) == 1 and _usual_width(rows) > 1
+        if names <= set(map(fold, row.cells)) and not is_title:
+            return position
+    return None
+
+
+def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[int | None, int]:
+    """The positions of the header, if there is one, and of the first row of plain data."""
+
+    def is_value(cell: str) -> bool:
+        return is_figure(cell) or is_symbol(cell) or is_missing(cell)
+
+    width = _usual_width(rows)
+    samples = [_column(_lower_half(rows), column) for column in range(width)]
+    n_used = sum(map(bool, samples))
+    telling = [n for n, cells in enumerate(samples) if 2 * sum(map(is_value, cells)) > len(cells)]
+    if _is_numbered_header(rows):
+        return 0, 1
+
+    def kinds(row: Row) -> set[bool]:
+        """Whether the row has values, words or both, in the columns that hold values below."""
+        if sum(map(bool, row.cells)) < min(n_used, 2) and row.cells[0]:
+            return {True} if len(row.cells) == width and is_value(row.cells[0]) else set()
+        columns = [n for n in telling or range(width) if n < len(row.cells)]
+        return {is_value(row.cells[n]) for n in columns if row.cells[n]}
+
+    first = next((n for n, row in enumerate(rows) if kinds(row) == {True}), len(rows))
+    worded = [n for n in range(first) if kinds(rows[n]) == {False}]
+    if not worded:
+        if first and kinds(doubtful := rows[first - 1]):
+            raise HMMError(
+                f"line {doubtful.line} has both words and values, so it could be the header or "
+                "data. Name the column with --column, or add a header of words."
+            )
+        return None, first % len(rows)
+    # Of two worded rows together the first is the header: the second may be a mistyped value.
+    header = worded[-1] if first < len(rows) else worded[0]
+    while header - 1 in worded and rows[header - 1].line == rows[header].line - 1:
+        above = rows[header - 1].cells
+        if _PLAINLY_A_TITLE.match(above[0]) and (n_used < 2 or above[0].startswith("#")):
+            break
+        header -= 1
+    return header, first
+
+
+def _is_numbered_header(rows: list[Row]) -> bool:
+    """Whether the first row is the `,0` or `0,1,2` that pandas writes above unnamed columns."""
+    cells = rows[0].cells
+    labels = cells if cells[0] else cells[1:]
+    if len(cells) < 2 or len(rows) < 2 or labels != [str(n) for n in range(len(labels))]:
+        return False
+    return not cells[0] or all("." in cell for cell in rows[1].cells)

@@ -1,0 +1,102 @@
+"""Text with one sequence a line, and a sequence typed on the command line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, count
+from typing import TextIO
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.numeric import is_one_word
+from hmmx.errors import HMMError
+from hmmx.io.cells import is_missing
+from hmmx.io.records import ASCII, Coded, Records, Request, batched, find_step
+from hmmx.io.streams import fraction_read
+from hmmx.sequences import split_text
+
+
+def read_lines(lines: Iterable[str], file: TextIO, request: Request) -> Iterator[Records]:
+    """Each line that is not blank is a sequence, named by its line number."""
+    filled = ((str(n), line.rstrip("\n")) for n, line in enumerate(lines, 1) if not line.isspace())
+    for batch in batched(filled, length=lambda pair: len(pair[1])):
+        names, texts = map(list, zip(*batch, strict=True))
+        yield _read(names, texts, request, "line {name}, step {step}", fraction_read(file))
+
+
+def read_typed(text: str, request: Request) -> Records:
+    return _read(["1"], [text], request, "step {step}", None)
+
+
+def _read(
+    names: list[str], texts: list[str], request: Request, place: str, fraction: float | None
+) -> Records:
+    width = request.n_columns
+    split = partial(_split, request=request) if width == 1 else partial(_split_rows, width=width)
+    parts = list(map(split, texts))
+    lengths = np.fromiter(map(len, parts), np.int64) // width
+    locate = partial(_locate, place, names, lengths)
+    codes, words = _code(parts)
+    columns: dict[str, Floats | Coded] = {}
+    for n in range(width):
+        column, name = Coded(codes[n::width], words), "observation" + str(n + 1) * (width > 1)
+        columns[name] = column if request.holds_symbols(n) else _numbers(column, locate, request)
+    return Records(names, lengths, columns, locate, fraction_read=fraction)
+
+
+def _split(text: str, request: Request) -> Sequence[str]:
+    is_symbol = request.is_symbol or (lambda text: False)
+
+    def is_value(text: str) -> bool:
+        return is_symbol(text) or (is_whole and is_one_word(text))
+
+    is_whole = not (request.symbolic and request.has_letters)
+    if request.decimal == ",":
+        return re.findall(r"[^;\s]+", text)
+    if ";" in text and not is_symbol(";") and not is_symbol(text):
+        text = text.replace(";", ",")
+    return split_text(text, is_value)
+
+
+def _split_rows(text: str, width: int) -> list[str]:
+    """The cells of steps that are written as `1,2 3,4` or as `1 2; 3 4`."""
+    steps = filter(str.strip, text.split(";")) if ";" in text else text.split()
+    rows = [split_text(step.strip(), is_one_word) for step in steps]
+    for step, row in enumerate(rows, 1):
+        if len(row) != width:
+            raise HMMError(
+                f"step {step} has {len(row)} of the {width} values that the model takes. "
+                "Put commas between a step's values, and semicolons between steps."
+            )
+    return list(chain.from_iterable(rows))
+
+
+def _code(parts: list[Sequence[str]]) -> tuple[Integers, Sequence[str]]:
+    if all(isinstance(part, str) and part.isascii() for part in parts):
+        return np.frombuffer("".join(parts).encode(), np.uint8), ASCII  # type: ignore[arg-type]
+    codes: dict[str, int] = defaultdict(count().__next__)
+    return np.fromiter(map(codes.__getitem__, chain.from_iterable(parts)), np.int32), list(codes)
+
+
+def _numbers(column: Coded, locate: partial[str], request: Request) -> Floats:
+    def parse(text: str) -> float:
+        try:
+            return float(text.replace("−", "-").replace(request.decimal or ".", "."))
+        except ValueError:
+            return np.nan if is_missing(text) else np.inf
+
+    numbers: Floats = np.fromiter(map(parse, column.texts), float)[column.codes]  # type: ignore[arg-type]
+    if (unread := np.isinf(numbers)).any():
+        step = int(unread.argmax())
+        raise HMMError(
+            f"{locate(step)}: {column.texts[column.codes[step]]!r:.60} is not a finite number. "
+            "Correct it, or write NA for a missing value."
+        )
+    return numbers
+
+
+def _locate(place: str, names: list[str], lengths: Integers, step: int) -> str:
+    sequence, index = find_step(lengths, step)
+    return place.format(name=names[sequence], step=index + 1)

@@ -1,0 +1,100 @@
+"""Telling what kind of data a file holds, and passing it to the reader for that kind."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import TextIO
+
+from hmmx.errors import HMMError
+from hmmx.io.cells import is_figure
+from hmmx.io.fasta import read_fasta
+from hmmx.io.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout
+from hmmx.io.lines import read_lines
+from hmmx.io.records import Records, Request
+from hmmx.io.streams import PathLike, about, open_bytes
+from hmmx.io.tables import find_layout, read_parquet, read_text_table
+
+_LONGEST_ROW = 100_000  # characters; the csv module stops a little past this
+_FASTA = re.compile(rb"(\s*#.*\n)*\s*>")
+_FASTA_SUFFIXES = {".fa", ".fasta", ".fna", ".faa"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
+
+
+def read_records(path: PathLike, request: Request) -> Iterator[Records]:
+    """The sequences of one file, in batches."""
+    path = Path(path)
+    suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
+    name = "stdin" if str(path) == "-" else re.sub(r"(\.\w+)?(\.(gz|bz2|xz|zst))?$", "", path.name)
+    with open_bytes(path) as stream, about(path):
+        opening = stream.peek()
+        if opening.startswith(b"PAR1"):
+            yield from read_parquet(path, stream, name, request)
+        elif opening.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise HMMError("it is a workbook or a zip archive. Save the table as CSV.")
+        elif b"\0" in opening:
+            raise HMMError("it is not UTF-8 text. Save it as UTF-8.")
+        elif suffixes & _FASTA_SUFFIXES or (
+            _FASTA.match(opening) and not _starts_with_symbol(request)
+        ):
+            if request.columns or request.by:
+                raise HMMError("FASTA has no columns. Leave out --column and --by.")
+            yield from read_fasta(stream, request)
+        else:
+            text = io.TextIOWrapper(stream, encoding="utf-8")
+            yield from _read_text(text, name, request, bool(suffixes & _TABLE_SUFFIXES))
+
+
+def _starts_with_symbol(request: Request) -> bool:
+    return request.lines or bool(request.is_symbol and request.is_symbol(">"))
+
+
+def _read_text(
+    text: TextIO, name: str, request: Request, is_named_table: bool
+) -> Iterator[Records]:
+    head: list[str] = []
+    for line in text:
+        head.append(line)
+        if len(head) == SAMPLE_ROWS or len(line) > _LONGEST_ROW:
+            break
+    is_table = is_named_table or request.columns or request.by or request.n_columns > 1
+    layout = None
+    if not request.lines and (is_table or len("".join(head[-1:])) <= _LONGEST_ROW):
+        try:
+            layout = find_layout(head, request, "\t;,|" if is_named_table else "\t;, ")
+        except csv.Error:
+            raise HMMError(
+                "its rows are too long for a table. For a sequence a line, pass --lines."
+            ) from None
+    if layout and (is_table or _looks_like_table(layout, request)):
+        yield from read_text_table(head, text, layout, name, request)
+    else:
+        yield from read_lines(chain(head, text), text, request)
+
+
+def _looks_like_table(layout: Layout, request: Request) -> bool:
+    """Whether text of no known kind is a table, rather than one sequence a line."""
+    if not layout.rows:
+        return False
+    is_symbol = request.is_symbol or (lambda cell: not is_figure(cell) and bool(request.symbolic))
+    cells = [cell for row in layout.rows for cell in row.cells if cell]
+    if layout.separator == NO_SEPARATOR:
+        # Nobody means a series of sequences that are each one step long.
+        return len(cells) > 1 and 2 * sum(_is_one_step(cell, request) for cell in cells) > len(
+            cells
+        )
+    if layout.header:
+        return not any(map(is_symbol, layout.header.cells)) or any(map(is_figure, cells))
+    is_tall = len(layout.rows) > len(layout.names)
+    is_even = len({len(row.cells) for row in layout.rows}) == 1
+    return is_tall and is_even and layout.separator != " " and not all(map(is_symbol, cells))
+
+
+def _is_one_step(cell: str, request: Request) -> bool:
+    if request.is_symbol:
+        return request.is_symbol(cell)
+    if request.symbolic:
+        return len(cell) == 1 or (cell.isalpha() and not cell.isupper())
+    return len(cell.split()) == 1

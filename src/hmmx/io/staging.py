@@ -1,0 +1,161 @@
+"""A table's observations, parsed by DuckDB into the table `cells`, and checked.
+
+The whole table is checked before the first batch, so a fault in its last row spoils no output.
+What does not fit in DuckDB's memory allowance waits in a temporary folder.
+"""
+
+from typing import Any, NoReturn
+
+from duckdb import DuckDBPyConnection
+
+from hmmx.errors import HMMError
+from hmmx.io.cells import MISSING
+from hmmx.io.columns import Choice
+from hmmx.io.layout import choose_decimal_mark
+from hmmx.io.records import Request
+from hmmx.io.sources import Source
+
+# What a row may be besides data. Those past _SKIPPED are faults.
+DATA, BLANK_LINE, _SKIPPED, _RAGGED, _TOTALS, _NO_ID = range(6)
+_SUMMARY = r"(?i)(.+ |sub-?)?totals?:? *|(sum|summe|gesamt|mean|average):? *"
+
+
+def stage(database: DuckDBPyConnection, source: Source, choice: Choice, request: Request) -> None:
+    """Make the table `cells`. For column n it has `v{n}` if that is observed, and `label{n}` if it
+    is an id or is kept; and each row has its `kind`."""
+    staging = _Staging(database, source, choice, request)
+    staging.load()
+    staging.check_rows()
+    staging.check_last_row()
+
+
+class _Staging:
+    def __init__(
+        self, database: DuckDBPyConnection, source: Source, choice: Choice, request: Request
+    ) -> None:
+        self._database, self._source, self._choice = database, source, choice
+        self._request = request
+        self._names = source.layout.names
+        self._symbolic = [n for at, n in enumerate(choice.observed) if request.holds_symbols(at)]
+        self._numeric = [n for n in choice.observed if n not in self._symbolic]
+        self._kept = choice.labels if request.keep else []
+
+    def load(self) -> None:
+        source, by = self._source, self._choice.by
+        given = self._request.decimal if source.is_text else None
+        mark = given or self._decimal_mark()
+        values = [f"{_number(n, mark, may_be_grouped=bool(given))} AS v{n}" for n in self._numeric]
+        values += [f"{_text(n)} AS v{n}" for n in self._symbolic]
+        values += [f"{_text(n)} AS label{n}" for n in {*self._kept, by} if n is not None]
+        label = next((n for n in self._choice.labels if n != by), None)
+        is_totals = (
+            f"c{label}::VARCHAR >= 'A' AND regexp_full_match(c{label}::VARCHAR, '{_SUMMARY}')"
+        )
+        self._database.execute(f"""
+            CREATE TABLE cells AS SELECT {", ".join(values)}, CASE
+                WHEN {source.is_blank_line} THEN {BLANK_LINE}
+                WHEN {source.is_skipped} THEN {_SKIPPED}
+                WHEN {source.is_ragged} THEN {_RAGGED}
+                WHEN {"false" if label is None else is_totals} THEN {_TOTALS}
+                WHEN {"false" if by is None else f"{_text(by)} = ''"} THEN {_NO_ID}
+                ELSE {DATA} END::TINYINT AS kind
+            FROM source""")
+
+    def _decimal_mark(self) -> str:
+        if not self._numeric or not self._source.is_text:
+            return "."
+        cells = ", ".join(f"c{n}" for n in self._numeric)
+        rows = self._database.execute(f"""
+            SELECT {cells} FROM source
+            WHERE contains(concat({cells}), '.') OR contains(concat({cells}), ',') LIMIT 1000
+        """).fetchall()
+        marked = [cell.strip() for row in rows for cell in row if cell and set(cell) & set(".,")]
+        if mark := choose_decimal_mark(marked, self._source.layout, self._numeric):
+            return mark
+        (index,) = self._one(f"""
+            SELECT n FROM (SELECT row_number() OVER () - 1 AS n, * FROM source)
+            WHERE regexp_matches(concat({cells}), '[.,]') LIMIT 1""")
+        raise HMMError(
+            f"{self._source.row(index)[0]}: the mark in {marked[0]!r} could be a decimal mark or "
+            "a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
+        )
+
+    def check_rows(self) -> None:
+        values = ", ".join(f"v{n}" for n in self._choice.observed)
+        is_unread = " OR ".join(f"v{n} IS NULL" for n in self._choice.observed)
+        fault = self._one(f"""
+            SELECT rowid, kind, {values} FROM cells
+            WHERE kind > {_SKIPPED} OR (kind = {DATA} AND ({is_unread})) ORDER BY rowid LIMIT 1""")
+        if not fault:
+            return
+        index, kind, *parsed = fault
+        if kind == _TOTALS:
+            self._refuse_totals(index)
+        place, cells = self._source.row(index)
+        if kind == _RAGGED:
+            raise HMMError(
+                f"{place} has {len(cells)} cell{'s' * (len(cells) != 1)} where the table has "
+                f"{len(self._names)}. Give each row a cell for each column, close any open "
+                "quotation mark, and quote a value that holds the separator."
+            )
+        if kind == _NO_ID:
+            raise HMMError(
+                f"{place} has no {self._request.by!r}. Give every row its sequence's id."
+            )
+        column = self._choice.observed[parsed.index(None)]
+        raise HMMError(
+            f"{place}, column {self._names[column]!r}: {cells[column]!r} is not a number. "
+            + (
+                "Remove any thousands separators, or name the decimal mark with --decimal."
+                if set(cells[column]) & set(".,' ") and cells[column][-1].isdigit()
+                else "Correct it, or write NA for a missing value."
+            )
+        )
+
+    def check_last_row(self) -> None:
+        """Refuse a last row that adds up the others, whatever it is called."""
+        for n in self._numeric:
+            index, last, total, largest, n_terms = self._one(f"""
+                SELECT max(rowid), arg_max(v{n}, rowid), sum(v{n}), max(abs(v{n})), count(*)
+                FROM cells WHERE kind = {DATA} AND isfinite(v{n}) AND v{n} <> 0""")
+            if n_terms < 4 or abs(total - 2 * last) > 1e-6 * abs(last):
+                continue
+            # Small whole numbers add up by chance, and a row with its own date or number is data.
+            labels = [self._source.row(index)[1][n] for n in self._choice.labels]
+            is_usual = [
+                label[:1].isdigit() or label in self._source.layout.sample(n)[:-1]
+                for n, label in zip(self._choice.labels, labels, strict=True)
+            ]
+            stands_out = abs(last) == largest or not last.is_integer()
+            if stands_out and (not all(is_usual) if labels else n_terms > 5):
+                self._refuse_totals(index)
+
+    def _refuse_totals(self, index: int) -> NoReturn:
+        raise HMMError(
+            f"{self._source.row(index)[0]} looks like a row of totals. Delete it; or, if it is "
+            "data, give every row a date or number in the first column."
+        )
+
+    def _one(self, query: str) -> tuple[Any, ...]:
+        return self._database.execute(query).fetchone() or ()
+
+
+def _text(n: int) -> str:
+    return f"coalesce(trim(c{n}::VARCHAR, ' \t\u00a0'), '')"
+
+
+def _number(n: int, mark: str, may_be_grouped: bool) -> str:
+    """SQL for column n as a number: NaN where it is missing, and NULL where it is unreadable.
+    Only a cell that the quick cast refuses goes through the rest."""
+    swapped = "replace(replace({0}, '.', '?'), ',', '.')" if mark == "," else "{0}"
+    text = f"replace({_text(n)}, '−', '-')"
+    if may_be_grouped:
+        group = f"[{'.' if mark == ',' else ','}''’ \u00a0\u202f]"
+        grouped = rf"[-+]?\d{{1,3}}({group}\d{{3}})+([{mark}]\d*)?"
+        text = f"""CASE WHEN regexp_full_match({text}, '{grouped}')
+                   THEN regexp_replace({text}, '{group}', '', 'g') ELSE {text} END"""
+    return f"""coalesce(
+        try_cast({swapped.format(f"c{n}")} AS DOUBLE),
+        CASE WHEN lower({_text(n)}) IN {MISSING} THEN 'NaN'::DOUBLE
+             WHEN lower({_text(n)}) IN ('true', 'false') THEN (lower({_text(n)}) = 'true')::DOUBLE
+             ELSE try_cast({swapped.format(text)} AS DOUBLE) END)"""
