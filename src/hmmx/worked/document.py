@@ -1,11 +1,11 @@
 """The one structure that every format is written from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeAlias
 
-from hmmx.worked.expressions import Edge, Equation, Node
+from hmmx.worked.expressions import Edge, Equation, Node, Quantity
 from hmmx.worked.numerals import NumberStyle
 
 
@@ -42,8 +42,9 @@ class Diagram:
 
     states: Sequence[str]
     observations: Sequence[str]
+    emissions: Sequence[Sequence[Quantity]]
     edges: dict[Edge, Fraction]
-    kept: set[Edge] = field(default_factory=set)  # the moves that Viterbi's algorithm remembers
+    kept: set[Edge]  # the moves that Viterbi's algorithm remembers
 
     def nodes(self) -> list[Node]:
         steps = range(1, len(self.observations) + 1)

@@ -43,7 +43,7 @@ class NumberStyle:
 
     def decimal(self, value: Fraction) -> Numeral:
         rounded, exact = round_to(value, self.digits)
-        plain = -6 <= rounded.adjusted() < 10
+        plain = -5 <= rounded.adjusted() < 10
         return Numeral(f"{rounded:f}" if plain else f"{rounded:e}".replace("+", ""), exact)
 
     def equate(self, symbol: str, value: Fraction) -> str:

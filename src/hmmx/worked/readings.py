@@ -9,7 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product, zip_longest
+from itertools import compress, product, zip_longest
 from typing import Any, TypeAlias
 
 from hmmx.errors import HMMError, suggestion
@@ -23,6 +23,7 @@ _TIMES_TEN = re.compile(r"[×x*·]10\^?")
 _STEP = re.compile(r"\D*(\d{1,9})\D*")
 _TOTAL = re.compile(r"(sum|total|p\s*\(.*\)|σ)", re.IGNORECASE)
 _DECORATED = re.compile(r".*?[(\[_ ](.+?)[)\]]?")  # α(Sunny), alpha_Sunny, state 1
+_MARKDOWN_RULE = re.compile(r":?-{3,}:?")
 _LABEL_LINES = range(3)  # none, or the step, or the step and its observation
 
 
@@ -73,6 +74,8 @@ def as_grid(table: Any) -> Grid:
         nested = any(len(_listed(line)) != 1 or _listed(line)[0] is not line for line in lines)
         rows = _labelled_rows(None, lines if nested else [lines])
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
+    if rule := next((row for row in rows if any(map(_MARKDOWN_RULE.fullmatch, row))), None):
+        rows = [list(compress(row, rule)) for row in rows if row is not rule]
     if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1 and not any(map(_is_value, rows[0])):
         rows[0].insert(0, "")  # a header with nothing above the row labels, as R writes it
     return _transposed(_transposed(rows))

@@ -115,7 +115,9 @@ def explain(
         likelihood = alpha.termination.value
         working = _work(problem, alpha, method, states or [])
         joint = recursions.joint(problem, working.paths[0]).value if working.paths else None
-        diagram = Diagram(problem.states, problem.observations, problem.edges(), _kept(working))
+        diagram = Diagram(
+            problem.states, problem.observations, problem.emissions, problem.edges(), _kept(working)
+        )
     else:
         likelihood = Fraction(not problem.end)
         working = _Working(narration.nothing_observed(problem), f"P(O) = {likelihood}.")

@@ -99,6 +99,10 @@ class HtmlWriter(Writer):
         for index, equation in enumerate(equations):
             letter = equation.result.symbol[0][0]
             values[equation.result.place].append((index, letter, label(equation.value)))
+        for node in diagram.nodes():
+            if node not in values:  # a method without a table shows what each state emits
+                emitted = diagram.emissions[node.step - 1][node.state]
+                values[node].append((0, "b", label(emitted.value)))
 
         steps, states = len(diagram.observations), len(diagram.states)
         has_end = any(edge.target is None for edge in diagram.edges)

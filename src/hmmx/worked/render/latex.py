@@ -114,4 +114,4 @@ def _word(found: re.Match[str]) -> str:
 def _longtable(rows: list[list[str]]) -> str:
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     opening = rf"{{\small\begin{{longtable}}[l]{{{'l' * len(rows[0])}}}"
-    return "\n".join([opening, header, r"\midrule\endhead", *body, r"\end{longtable}}"])
+    return "\n".join([opening, header, r"\midrule", *body, r"\end{longtable}}"])

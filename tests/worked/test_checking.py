@@ -1,0 +1,176 @@
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import hmmx
+
+DAYS = "Play Study Work"
+RIGHT = [[0.42, 0.04], [0.062, 0.045], [0.00614, 0.02736]]
+# 0.072 is a slip, and both cells of the last row follow from it.
+SLIPPED = [[0.42, 0.04], [0.072, 0.045], [0.00684, 0.02916]]
+
+
+def places(mistakes):
+    return [(each.t, each.state) for each in mistakes]
+
+
+def by_hand(model, x, rounded, start=None, transitions=None, emissions=None):
+    """The α table of someone who rounds each row and carries on from it."""
+    a = model.transitions if transitions is None else transitions
+    b = model.emissions.probabilities if emissions is None else emissions
+    rows, arriving = [], model.start if start is None else start
+    for code in model.emissions.encode(x):
+        rows.append([rounded(value) for value in arriving * b[:, code]])
+        arriving = np.array(rows[-1], float) @ a
+    return rows
+
+
+def test_the_published_mistakes_are_found_at_the_second_step(textbook):
+    mistaken = [case for case in textbook if "mistaken_alpha" in case]
+    assert len(mistaken) == 2
+    for case in mistaken:
+        solution = hmmx.explain(case["model"], case["observations"])
+        for table in (case["mistaken_alpha"], np.transpose(case["mistaken_alpha"])):
+            first = solution.check(table).first
+            assert (first.t, first.state) == (2, "Sunny")
+            assert float(first.expected) == case["expected"]["alpha"][1][0]
+
+
+@pytest.mark.parametrize(
+    "rounded", ["{:.4g}".format, "{:.4f}".format, lambda v: round(v, 4), float]
+)
+def test_right_tables_pass_however_they_are_rounded(textbook, rounded):
+    for case in textbook[:-1]:
+        model, x = case["model"], case["observations"]
+        solution = hmmx.explain(model, x, "both")
+        for table in (solution.alpha, solution.beta):
+            assert solution.check([[rounded(float(value)) for value in row] for row in table])
+        assert solution.check(by_hand(model, x, rounded))
+
+
+def test_any_one_wrong_cell_among_four_digits_is_found(textbook):
+    for case in textbook[:8]:
+        for method, name in (("forward", "alpha"), ("backward", "beta")):
+            solution = hmmx.explain(case["model"], case["observations"], method)
+            right = np.array(getattr(solution, name), float)
+            for t, state in np.ndindex(right.shape):
+                table = right.copy()
+                table[t, state] *= 1.004
+                verdict = solution.check([[f"{value:.3e}" for value in row] for row in table])
+                assert places(verdict.mistakes) == [(t + 1, case["model"].states[state])]
+
+
+def test_slips_are_told_from_errors_carried_forward(weather):
+    solution = hmmx.explain(weather, DAYS)
+    verdict = solution.check(SLIPPED)
+    assert not verdict
+    assert places(verdict.slips) == [(2, "Sunny")]
+    assert places(verdict.carried) == [(3, "Sunny"), (3, "Rainy")]
+    assert (verdict.first.given, verdict.first.expected) == (Fraction("0.072"), Fraction("0.062"))
+    assert "α₂(Sunny) = (0.42×0.7 + 0.04×0.4) × 0.2 = 0.062" in str(verdict)
+
+    again = solution.check([*SLIPPED[:2], [0.00684, 0.03916]])
+    assert places(again.slips) == [(2, "Sunny"), (3, "Rainy")]
+    assert "(0.072×0.3 + 0.045×0.6) × 0.6 = 0.02916" in str(again)
+
+
+def test_the_first_slip_in_beta_is_the_latest_in_time(weather):
+    verdict = hmmx.explain(weather, DAYS, "backward").check([[0.076, 0.1], [0.35, 0.4], [1, 1]])
+    assert places(verdict.slips)[0] == (2, "Sunny")
+
+
+def test_viterbi_checks_delta(weather):
+    solution = hmmx.explain(weather, "Play Study", "viterbi")
+    assert solution.check([[0.42, 0.04], [0.0588, 0.0378]])
+    assert not solution.check(RIGHT[:2])
+
+
+SUNNY, RAINY = map(list, zip(*SLIPPED, strict=True))
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        np.array(SLIPPED),
+        [SUNNY, RAINY],
+        {"Rainy": RAINY, "Sunny": SUNNY},
+        [{"Rainy": rainy, "Sunny": sunny} for sunny, rainy in SLIPPED],
+        {t: {"Rainy": rainy, "Sunny": sunny} for t, (sunny, rainy) in enumerate(SLIPPED, 1)},
+        pd.DataFrame({"rainy": RAINY, "sunny": SUNNY}),
+        pd.DataFrame([RAINY, SUNNY], index=["Rainy", "Sunny"], columns=DAYS.split()),
+        pd.DataFrame(SLIPPED),
+        pl.DataFrame({"t": [1, 2, 3], "α(Rainy)": RAINY, "α(Sunny)": SUNNY}),
+        [["", "t=1", "t=2", "t=3"], ["S", *SUNNY], ["R", *RAINY]],
+        [["Rainy", *RAINY], ["Sunny", *SUNNY], ["Total", 0.46, 0.117, 0.036]],
+        [[1, "Play", *SLIPPED[0]], [2, "Study", *SLIPPED[1]], [3, "Work", *SLIPPED[2]]],
+        [["21/50", "0,04"], ["7.2×10⁻²", "≈ .045"], ["6.84E-3", Fraction("0.02916")]],
+    ],
+)
+def test_every_form_of_table_gives_the_same_verdict(weather, table):
+    solution = hmmx.explain(weather, DAYS)
+    assert solution.check(table).mistakes == solution.check(SLIPPED).mistakes
+
+
+def test_labels_outrank_a_better_fit(weather):
+    swapped = dict(zip(["Rainy", "Sunny"], np.transpose(RIGHT), strict=True))
+    assert hmmx.explain(weather, DAYS).check(swapped).first.t == 1
+
+
+def test_states_named_like_steps():
+    solution = hmmx.explain(hmmx.example("boxes"), "red white red")
+    for table in (solution.alpha, np.transpose(solution.alpha)):
+        labelled = [["", 1, 2, 3], *([n, *row] for n, row in enumerate(table, 1))]
+        assert "9 of 9" in repr(solution.check(labelled))
+        assert solution.check(labelled)
+
+
+def test_unfinished_tables(weather):
+    forward, backward = (hmmx.explain(weather, DAYS, each) for each in ("forward", "backward"))
+    assert forward.check(RIGHT[0])
+    assert "3 of 6" in repr(forward.check([[0.42, None], [np.nan, 0.045], ["", 0.02736]]))
+    assert places(forward.check([*SLIPPED[:2], [None, 0.02916]]).carried) == [(3, "Rainy")]
+    assert backward.check([[0.25, 0.4], [1, 1]])
+    assert backward.check([["t", "Sunny", "Rainy"], [3, 1, 1], [2, 0.25, 0.4]])
+
+
+def test_a_short_number_is_not_taken_for_coarse_rounding(weather):
+    solution = hmmx.explain(weather, "Play Study")
+    assert solution.check([[0.42, 0.04], [0.06, 0.05]])
+    assert not solution.check([[0.42, 0.04], [0.06, 0.045]])
+    assert not solution.check([[0, 0], [0, 0]])
+    assert not solution.check([[0.42, -0.04], [0.062, 0.045]])
+
+
+def test_working_from_rounded_or_unrescaled_numbers_is_allowed_and_named():
+    casino = hmmx.example("casino")
+    sixths = casino.emissions.probabilities.round(3)
+    verdict = hmmx.explain(casino, "316").check(by_hand(casino, "316", float, emissions=sixths))
+    assert verdict
+    assert "rounded to 3" in repr(verdict)
+
+    typed = np.array([[0.33, 0.33, 0.33], [0.123, 0.5, 0.372], [0.2, 0.3, 0.5]])
+    boxes, x = hmmx.example("boxes").replace(transitions=typed), "red white"
+    verdict = hmmx.explain(boxes, x).check(by_hand(boxes, x, float, transitions=typed))
+    assert verdict
+    assert "without rescaling" in repr(verdict)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ([], "no cells"),
+        (None, "each of the 2 states"),
+        ([[0.1, 0.2, 0.3]] * 3, "3 rows of 3 cells"),
+        (RIGHT * 2, "up to 3 steps"),
+        ([[0.42, 0.04], [0.062, "0.o45"]], "Row 2, column 2 .* '0.o45'"),
+        ([[0.42, "1/0"]], "'1/0', which is not a number"),
+        ([[0.42, "1.5e999999999"]], "not a number"),
+        ({"Rainy": RAINY, "Suny": SUNNY}, "'Suny' is no state. Did you mean 'Sunny'"),
+    ],
+)
+def test_unreadable_tables_are_refused(weather, table, message):
+    with pytest.raises(hmmx.HMMError, match=message):
+        hmmx.explain(weather, DAYS).check(table)
