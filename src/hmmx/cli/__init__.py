@@ -1,5 +1,7 @@
 """The `hmmx` command. Each subcommand is one file, and imports heavy libraries only when run."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -9,7 +11,10 @@ from hmmx.cli.decode import decode
 from hmmx.cli.example import example
 from hmmx.cli.explain import explain
 from hmmx.cli.failures import ReportingGroup
+from hmmx.cli.forecast import forecast
+from hmmx.cli.sample import sample
 from hmmx.cli.score import score
+from hmmx.cli.show import show
 
 app = typer.Typer(
     name="hmmx",
@@ -24,6 +29,9 @@ app = typer.Typer(
 app.command()(score)
 app.command()(explain)
 app.command()(decode)
+app.command()(sample)
+app.command()(forecast)
+app.command()(show)
 app.command()(example)
 app.add_typer(tagger.app, name="tagger")
 
@@ -54,4 +62,6 @@ def _hmmx(
 
 def main() -> None:
     """Run the command named in `sys.argv`, and exit with its status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as the readers expect, whatever the locale
     app(prog_name="hmmx")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
@@ -74,15 +74,27 @@ def _scores(
     import numpy as np
 
     for batch in batches:
-        if not batch.records.unfinished:
+        if batch.records.unfinished:
+            length, log_likelihood = _stream(model, batch, batches)
+            yield batch, np.array([length]), np.array([log_likelihood])
+        else:
             yield batch, batch.lengths, model.log_likelihood(batch.sequences, method)
-            continue
-        stream, length = model.stream(), 0
-        while True:
-            stream.update(batch.sequences.values)
-            length += int(batch.lengths[0])
-            if not batch.records.unfinished:
-                break
-            batch = next(batches)
-        stream.finish()
-        yield batch, np.array([length]), np.array([stream.log_likelihood])
+
+
+def _stream(model: HMM, first: Data, others: Iterator[Data]) -> tuple[int, float]:
+    """The length and log-likelihood of the sequence that begins with `first`."""
+    from hmmx.sequences import StepError
+
+    stream, length, is_possible = model.stream(), 0, True
+    for piece in chain([first], others):
+        length += int(piece.lengths[0])
+        try:
+            if is_possible:
+                stream.update(piece.sequences.values)
+            if is_possible and not piece.records.unfinished:
+                stream.finish()
+        except StepError:  # the reader has checked the values, so one has probability 0
+            is_possible = False
+        if not piece.records.unfinished:
+            break
+    return length, stream.log_likelihood if is_possible else float("-inf")

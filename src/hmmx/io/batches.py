@@ -44,10 +44,12 @@ class Batches:
         if self._choice.by is None:
             yield from self._pieces(name, 0, self._n_rows)
             return
-        start = 0
-        for runs in records.batched(self._runs(), lambda run: sum(each.length for each in run)):
+        start, size = 0, self._request.batch_steps
+        for runs in records.batched(
+            self._runs(), lambda run: sum(each.length for each in run), size
+        ):
             ids = list(chain.from_iterable(runs))
-            is_long = self._request.in_pieces and ids[-1].length > records.BATCH_STEPS
+            is_long = self._request.in_pieces and ids[-1].length > size
             if whole := ids[: len(ids) - is_long]:
                 names, lengths, *_ = zip(*whole, strict=True)
                 yield self._fetch(list(names), lengths, start, start + sum(lengths))
@@ -89,7 +91,7 @@ class Batches:
             yield run
 
     def _pieces(self, name: str, start: int, stop: int) -> Iterator[Records]:
-        size = records.BATCH_STEPS if self._request.in_pieces else stop + 1
+        size = self._request.batch_steps if self._request.in_pieces else stop + 1
         for first in range(start, stop, size):
             last = min(first + size, stop)
             yield self._fetch([name], None, first, last, unfinished=last < stop)
@@ -104,14 +106,14 @@ class Batches:
     ) -> Records:
         observed, header = self._choice.observed, self._source.layout.names
         kept = self._choice.labels if self._request.keep else []
-        may_mingle = self._request.keep and self._choice.by is not None
+        by = self._choice.by if self._request.keep else None
         selected = [
             *(
                 f"enum_code(v{n}::texts{n}) AS v{n}" if n in self._texts else f"v{n}"
                 for n in observed
             ),
             *(f"label{n}" for n in kept),
-            *["file_row"] * may_mingle,
+            *["file_row"] * (by is not None),
         ]
         rows = (
             f"FROM {self._table} WHERE rowid >= {start} AND rowid < {stop} AND kind <= {BLANK_LINE}"
@@ -137,8 +139,8 @@ class Batches:
             },
             locate=locate,
             kept={title(n): arrays[f"label{n}"] for n in kept},
-            by=None if self._choice.by is None else title(self._choice.by),
-            file_order=arrays["file_row"].argsort(kind="stable") if may_mingle else None,
+            by=None if by is None else title(by),
+            file_order=None if by is None else arrays["file_row"].argsort(kind="stable"),
             unfinished=unfinished,
             fraction_read=stop / self._n_rows,
         )

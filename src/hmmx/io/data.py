@@ -142,6 +142,7 @@ class _Reader:
         settings: dict[str, Any] = {**options, "columns": columns, "n_columns": len(columns) or 1}
         if model:
             settings |= self._needs(columns_of(model.emissions), columns)
+            settings["n_states"] = model.n_states
         elif not isinstance(symbolic, bool):
             settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
         self.request = Request(**settings)
@@ -159,11 +160,15 @@ class _Reader:
             if isinstance(part, Categorical):
                 self._spellers[n] = _Speller(part)
         spellers = list(self._spellers.values())
+
+        def is_symbol(text: str) -> bool:
+            return any(each.finder.matches(text) for each in spellers)
+
         return {
             "columns": named if set(columns) <= set(named) else columns,
             "n_columns": len(parts),
             "symbolic": list(self._spellers),
-            "is_symbol": lambda text: any(each.finder.matches(text) for each in spellers),
+            "is_symbol": is_symbol if spellers else None,
             "has_letters": any(len(str(name)) == 1 for each in spellers for name in each.names),
         }
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,10 +19,10 @@ def read_fasta(stream: BinaryIO, request: Request) -> Iterator[Records]:
     import dnaio
 
     # dnaio's own records refuse a description that is not ASCII.
-    reader = dnaio.FastaReader(stream, sequence_class=lambda name, letters, _: (name, letters))
+    pairs: Any = dnaio.FastaReader(stream, sequence_class=lambda name, letters, _: (name, letters))
     texts = None
     try:
-        for batch in batched(reader, length=lambda record: len(record[1])):  # type: ignore[index]
+        for batch in batched(pairs, lambda pair: len(pair[1]), request.batch_steps):
             names = [(header.split(maxsplit=1) or [""])[0] for header, _ in batch]
             records = [letters.replace(" ", "") for _, letters in batch]
             lengths = np.fromiter(map(len, records), np.int64)

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import multimode
 from typing import NamedTuple
 
@@ -13,9 +14,13 @@ from hmmx.io.cells import fold, is_figure, is_missing
 NO_SEPARATOR = "\x1f"  # stands in for a separator in a table of one column
 SAMPLE_ROWS = 200
 
-_PUNCTUATED_NUMBER = re.compile(r"[-+−]?\d+(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+−]?(?=\.?\d)\d*(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _PERHAPS_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAINLY_A_TITLE = re.compile(r"#|sep=|.*:$|\S+ \S+ \S")
+
+
+class DoubtfulHeaderError(HMMError):
+    """The first row has both words and values."""
 
 
 class Row(NamedTuple):
@@ -53,7 +58,14 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterable[Row]:
         delimiter=separator,
         skipinitialspace=True,
     )
-    return (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    try:
+        for cells in reader:
+            yield Row(reader.line_num, [cell.strip() for cell in cells])
+    except csv.Error:
+        raise HMMError(
+            "it has a cell too long for a table. Close any open quotation mark, "
+            "or pass --lines if each line is a sequence."
+        ) from None
 
 
 def choose_separator(lines: Sequence[str], separators: str, one_column: bool) -> str:
@@ -78,6 +90,11 @@ def choose_layout(
     rows = _filled_rows(lines, separator)
     if separator == NO_SEPARATOR:
         rows = [row for row in rows if row.cells[0].strip(",;")]
+        if len(rows) > 4 and all(b.line - a.line == 2 for a, b in pairwise(rows[1:])):
+            raise HMMError(
+                "every other line is blank, and in one column a blank line is a missing step. "
+                "Delete the blank lines, or write NA on them."
+            )
     if not rows:
         raise HMMError("it has no observations.")
     position = _header_by_name(rows, wanted)
@@ -94,7 +111,7 @@ def choose_decimal_mark(
     """The decimal mark, judged from cells that hold a point or comma. None if it could as well be
     a thousands separator."""
     doubtful = None
-    for cell in filter(_PUNCTUATED_NUMBER.fullmatch, marked):
+    for cell in filter(NUMBER.fullmatch, marked):
         if not _PERHAPS_THOUSANDS.fullmatch(cell):
             return "," if cell.count(",") == 1 and "." not in cell else "."
         doubtful = doubtful or cell
@@ -125,7 +142,7 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
     filled = [line.strip() for line in lines if not is_missing(line)]
-    numbers = [line for line in filled if _PUNCTUATED_NUMBER.fullmatch(line)]
+    numbers = [line for line in filled if NUMBER.fullmatch(line)]
     if 2 * len(numbers) < len(filled) - 2 or not numbers:
         return False
     first = filled.index(numbers[0])
@@ -133,13 +150,25 @@ def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
     return "," not in filled[first - 1] if first else any("," not in line for line in numbers)
 
 
+def _n_used_columns(rows: list[Row]) -> int:
+    return sum(bool(_column(_lower_half(rows), n)) for n in range(_usual_width(rows)))
+
+
+def _stands_alone(row: Row, n_used: int) -> bool:
+    """Whether only the first cell is filled, as in a title, though the table has more columns."""
+    return n_used > 1 and not any(row.cells[1:])
+
+
 def _header_by_name(rows: list[Row], wanted: Collection[str]) -> int | None:
-    names = {fold(name) for name in wanted if not name.isdigit()}
-    for position, row in enumerate(rows if names else []):
-        is_title = len(row.cells) == 1 and _usual_width(rows) > 1
-        if names <= set(map(fold, row.cells)) and not is_title:
-            return position
-    return None
+    names, n_used = {fold(name) for name in wanted if not name.isdigit()}, _n_used_columns(rows)
+    found = [
+        position
+        for position, row in enumerate(rows if names else [])
+        if names <= set(map(fold, row.cells)) and not _stands_alone(row, n_used)
+    ]
+    if found[:2] == [0, 1] and rows[0].cells != rows[1].cells:
+        return 1  # a title that repeats the name of the only column
+    return found[0] if found else None
 
 
 def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[int | None, int]:
@@ -150,14 +179,14 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
 
     width = _usual_width(rows)
     samples = [_column(_lower_half(rows), column) for column in range(width)]
-    n_used = sum(map(bool, samples))
+    n_used = _n_used_columns(rows)
     telling = [n for n, cells in enumerate(samples) if 2 * sum(map(is_value, cells)) > len(cells)]
     if _is_numbered_header(rows):
         return 0, 1
 
     def kinds(row: Row) -> set[bool]:
         """Whether the row has values, words or both, in the columns that hold values below."""
-        if sum(map(bool, row.cells)) < min(n_used, 2) and row.cells[0]:
+        if _stands_alone(row, n_used):
             return {True} if len(row.cells) == width and is_value(row.cells[0]) else set()
         columns = [n for n in telling or range(width) if n < len(row.cells)]
         return {is_value(row.cells[n]) for n in columns if row.cells[n]}
@@ -166,7 +195,7 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
     worded = [n for n in range(first) if kinds(rows[n]) == {False}]
     if not worded:
         if first and kinds(doubtful := rows[first - 1]):
-            raise HMMError(
+            raise DoubtfulHeaderError(
                 f"line {doubtful.line} has both words and values, so it could be the header or "
                 "data. Name the column with --column, or add a header of words."
             )
@@ -183,8 +212,14 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
 
 def _is_numbered_header(rows: list[Row]) -> bool:
     """Whether the first row is the `,0` or `0,1,2` that pandas writes above unnamed columns."""
-    cells = rows[0].cells
+    (line, cells), *others = rows
     labels = cells if cells[0] else cells[1:]
-    if len(cells) < 2 or len(rows) < 2 or labels != [str(n) for n in range(len(labels))]:
+    if not others or labels != [str(n) for n in range(len(labels))]:
         return False
-    return not cells[0] or all("." in cell for cell in rows[1].cells)
+    below = [cell for row in others for cell in row.cells]
+    if cells[0] and len(below) >= 6 and all("." in cell for cell in below):
+        raise HMMError(
+            f"line {line} could be data, or the numbers of the columns. "
+            "Replace it with a header of words, or put one above it."
+        )
+    return not cells[0]

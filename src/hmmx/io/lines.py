@@ -21,7 +21,7 @@ from hmmx.sequences import split_text
 def read_lines(lines: Iterable[str], file: TextIO, request: Request) -> Iterator[Records]:
     """Each line that is not blank is a sequence, named by its line number."""
     filled = ((str(n), line.rstrip("\n")) for n, line in enumerate(lines, 1) if not line.isspace())
-    for batch in batched(filled, length=lambda pair: len(pair[1])):
+    for batch in batched(filled, lambda pair: len(pair[1]), request.batch_steps):
         names, texts = map(list, zip(*batch, strict=True))
         yield _read(names, texts, request, "line {name}, step {step}", fraction_read(file))
 
@@ -34,7 +34,9 @@ def _read(
     names: list[str], texts: list[str], request: Request, place: str, fraction: float | None
 ) -> Records:
     width = request.n_columns
-    split = partial(_split, request=request) if width == 1 else partial(_split_rows, width=width)
+    split = (
+        partial(split_line, request=request) if width == 1 else partial(_split_rows, width=width)
+    )
     parts = list(map(split, texts))
     lengths = np.fromiter(map(len, parts), np.int64) // width
     locate = partial(_locate, place, names, lengths)
@@ -46,7 +48,7 @@ def _read(
     return Records(names, lengths, columns, locate, fraction_read=fraction)
 
 
-def _split(text: str, request: Request) -> Sequence[str]:
+def split_line(text: str, request: Request) -> Sequence[str]:
     is_symbol = request.is_symbol or (lambda text: False)
 
     def is_value(text: str) -> bool:

@@ -82,7 +82,10 @@ def _parse(text: str) -> Any:
         raise _too_deep()
     try:
         # msgspec is faster, but silently keeps the last of two equal keys.
-        return json.loads(text, object_pairs_hook=_mapping) if is_json else tomllib.loads(text)
+        document = json.loads(text, object_pairs_hook=_mapping) if is_json else tomllib.loads(text)
+        if is_json and re.search(r"\\u[dD]", text):
+            json.dumps(document, ensure_ascii=False).encode()  # half a surrogate pair is no text
+        return document
     except RecursionError:
         raise _too_deep() from None
     except HMMError:

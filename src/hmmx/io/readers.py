@@ -1,6 +1,5 @@
 """Telling what kind of data a file holds, and passing it to the reader for that kind."""
 
-import csv
 import io
 import re
 from collections.abc import Iterator
@@ -9,10 +8,10 @@ from pathlib import Path
 from typing import TextIO
 
 from hmmx.errors import HMMError
-from hmmx.io.cells import is_figure
+from hmmx.io.cells import is_figure, is_missing
 from hmmx.io.fasta import read_fasta
-from hmmx.io.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout
-from hmmx.io.lines import read_lines
+from hmmx.io.layout import NO_SEPARATOR, NUMBER, SAMPLE_ROWS, DoubtfulHeaderError, Layout
+from hmmx.io.lines import read_lines, split_line
 from hmmx.io.records import Records, Request
 from hmmx.io.streams import PathLike, about, open_bytes
 from hmmx.io.tables import find_layout, read_parquet, read_text_table
@@ -59,42 +58,48 @@ def _read_text(
         head.append(line)
         if len(head) == SAMPLE_ROWS or len(line) > _LONGEST_ROW:
             break
-    is_table = is_named_table or request.columns or request.by or request.n_columns > 1
-    layout = None
-    if not request.lines and (is_table or len("".join(head[-1:])) <= _LONGEST_ROW):
-        try:
-            layout = find_layout(head, request, "\t;,|" if is_named_table else "\t;, ")
-        except csv.Error:
-            raise HMMError(
-                "its rows are too long for a table. For a sequence a line, pass --lines."
-            ) from None
-    if layout and (is_table or _looks_like_table(layout, request)):
+    if request.lines:
+        layout = None
+    elif is_named_table or request.columns or request.by or request.n_columns > 1:
+        layout = find_layout(head, request, "\t;,|" if is_named_table else "\t;,| ")
+    else:
+        layout = _layout_if_table(head, request)
+    if layout:
         yield from read_text_table(head, text, layout, name, request)
     else:
         yield from read_lines(chain(head, text), text, request)
 
 
-def _looks_like_table(layout: Layout, request: Request) -> bool:
-    """Whether text of no known kind is a table, rather than one sequence a line."""
-    if not layout.rows:
-        return False
-    is_symbol = request.is_symbol or (lambda cell: not is_figure(cell) and bool(request.symbolic))
-    cells = [cell for row in layout.rows for cell in row.cells if cell]
+def _layout_if_table(head: list[str], request: Request) -> Layout | None:
+    """The layout of text of no known kind, unless it looks like one sequence a line."""
+    if not head or len(head[-1]) > _LONGEST_ROW:
+        return None
+    try:
+        layout = find_layout(head, request, "\t;, ")
+    except DoubtfulHeaderError:
+        return None
+
+    def is_step(text: str) -> bool:
+        if request.is_symbol:
+            return request.is_symbol(text)
+        if request.symbolic:  # with no model: sun is a step, and HTTH a sequence
+            return len(text) == 1 or (text.isalpha() and not text.isupper())
+        return NUMBER.fullmatch(text) is not None
+
+    def is_sequence(line: str) -> bool:
+        steps = (step for step in split_line(line, request) if not is_missing(step))
+        return not (is_step(line) or is_missing(line)) and all(map(is_step, steps))
+
+    cells = [cell for row in layout.rows for cell in row.cells if not is_missing(cell)]
     if layout.separator == NO_SEPARATOR:
-        # Nobody means a series of sequences that are each one step long.
-        return len(cells) > 1 and 2 * sum(_is_one_step(cell, request) for cell in cells) > len(
-            cells
-        )
-    if layout.header:
-        return not any(map(is_symbol, layout.header.cells)) or any(map(is_figure, cells))
-    is_tall = len(layout.rows) > len(layout.names)
-    is_even = len({len(row.cells) for row in layout.rows}) == 1
-    return is_tall and is_even and layout.separator != " " and not all(map(is_symbol, cells))
-
-
-def _is_one_step(cell: str, request: Request) -> bool:
-    if request.is_symbol:
-        return request.is_symbol(cell)
-    if request.symbolic:
-        return len(cell) == 1 or (cell.isalpha() and not cell.isupper())
-    return len(cell.split()) == 1
+        # Nobody means many sequences that are each one step long.
+        is_table = 2 * sum(map(is_step, cells)) > len(cells)
+        is_table &= not any(is_sequence(line.strip()) for line in head)
+    elif layout.header:
+        is_table = not any(map(is_step, layout.header.cells)) or any(map(is_figure, cells))
+    else:
+        is_tall = len(layout.rows) > len(layout.names)
+        is_even = len({len(row.cells) for row in layout.rows}) == 1
+        are_symbols = request.symbolic and all(map(is_step, cells))
+        is_table = is_tall and is_even and layout.separator != " " and not are_symbols
+    return layout if is_table else None

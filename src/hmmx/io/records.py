@@ -10,6 +10,7 @@ from hmmx.arrays import Floats, Integers
 
 # A batch is large enough to keep the engine busy, and small enough not to show in memory.
 BATCH_STEPS = 500_000
+BATCH_CELLS = 4_000_000  # steps × states
 BATCH_SEQUENCES = 50_000
 
 ASCII = tuple(map(chr, range(128)))
@@ -31,6 +32,11 @@ class Request:
     lines: bool = False  # one sequence a line, whatever the file looks like
     keep: bool = False  # also read a table's id and time columns, and the order of its rows
     in_pieces: bool = False  # a table's long sequence may run on through several batches
+    n_states: int = 1
+
+    @property
+    def batch_steps(self) -> int:
+        return max(min(BATCH_STEPS, BATCH_CELLS // max(self.n_states, self.n_columns)), 1)
 
     def holds_symbols(self, position: int) -> bool:
         return self.symbolic if isinstance(self.symbolic, bool) else position in self.symbolic
@@ -59,14 +65,16 @@ class Records:
     is_fasta: bool = False
 
 
-def batched(items: Iterable[_Item], length: Callable[[_Item], int]) -> Iterator[list[_Item]]:
-    """Gather short sequences into batches. A long one ends its batch."""
+def batched(
+    items: Iterable[_Item], length: Callable[[_Item], int], size: int
+) -> Iterator[list[_Item]]:
+    """Gather short sequences into batches of about `size` steps. A long one ends its batch."""
     batch: list[_Item] = []
     steps = 0
     for item in items:
         batch.append(item)
         steps += length(item)
-        if steps >= BATCH_STEPS or len(batch) >= BATCH_SEQUENCES:
+        if steps >= size or len(batch) >= BATCH_SEQUENCES:
             yield batch
             batch, steps = [], 0
     if batch:

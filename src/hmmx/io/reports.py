@@ -1,13 +1,16 @@
-"""Decoded states as blocks of a result table, beside the input's own ids and times."""
+"""States, samples and forecasts as blocks of a result table."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.io.data import Data
+from hmmx.io.data import Data, columns_of
 from hmmx.io.records import Coded
 from hmmx.io.results import Block, Column
+from hmmx.model import HMM
 
 
 def steps_block(
@@ -19,10 +22,10 @@ def steps_block(
 ) -> Block:
     """A row for each step, in the order of the file's rows."""
     records = data.records
-    owners, indices = number_steps(data.lengths)
-    results: dict[str, Column] = {"state": named(states, names)}
+    owners, indices = _number_steps(data.lengths)
+    results: dict[str, Column] = {"state": _named(states, names)}
     if posteriors is not None:
-        results |= probability_columns(names, posteriors)
+        results |= _probability_columns(names, posteriors)
     block = _side_by_side(
         {**_whose(data, owners, with_file), "index": indices},
         {**records.kept, **records.columns},
@@ -41,16 +44,56 @@ def segments_block(data: Data, names: Sequence[object], states: Integers, with_f
             inputs = {name: column[firsts], **inputs}
         else:
             inputs |= {f"first_{name}": column[firsts], f"last_{name}": column[lasts]}
-    results = {**spans, "state": named(states[firsts], names)}
+    results = {**spans, "state": _named(states[firsts], names)}
     return _side_by_side(_whose(data, owners, with_file), inputs, results)
 
 
 def bed_block(data: Data, names: Sequence[object], states: Integers) -> Block:
     firsts, _, owners, spans = _runs(data, states)
-    return {"sequence": Coded(owners, data.names), **spans, "state": named(states[firsts], names)}
+    return {"sequence": Coded(owners, data.names), **spans, "state": _named(states[firsts], names)}
 
 
-def number_steps(lengths: Integers) -> tuple[Integers, Integers]:
+def sample_block(model: HMM, samples: Any) -> Block:
+    """A row for each step of a batch of samples, in a form that the readers take back."""
+    owners, indices = _number_steps(samples.indices.lengths)
+    values = samples.observations.values
+    if values.dtype.names:
+        observed = {name: values[name] for name in values.dtype.names}
+    else:
+        observed = _by_feature(model, "observation", values)
+    before = {"sequence": owners + 1, "index": indices}
+    return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.states)})
+
+
+def forecast_block(data: Data, model: HMM, forecasts: Any, with_file: bool) -> Block:
+    """A row for each step ahead of each sequence."""
+
+    def rows(field: str) -> Floats:
+        table: Floats = getattr(forecasts, field)
+        return table.reshape(-1, *table.shape[2:])
+
+    n_sequences, n_steps = forecasts.state_probabilities.shape[:2]
+    owners, indices = _number_steps(np.full(n_sequences, n_steps))
+    block = {**_whose(data, owners, with_file), "ahead": indices + 1}
+    block |= _probability_columns(model.states, rows("state_probabilities"))
+    if (symbols := forecasts[0].symbols) is not None:
+        block |= _probability_columns(symbols, rows("symbol_probabilities"), "P(observe {})")
+    if forecasts[0].mean is not None:
+        block |= _by_feature(model, "mean", rows("mean"))
+        block |= _by_feature(model, "variance", rows("variance"))
+    return block
+
+
+def _by_feature(model: HMM, title: str, table: NDArray[Any]) -> dict[str, Column]:
+    """`mean`; or `mean1` and `mean2`; or `mean_step` and `mean_angle`."""
+    if table.ndim == 1:
+        return {title: table}
+    names = (name for name, _ in columns_of(model.emissions))
+    suffixes = (f"_{name}" if name else str(n) for n, name in enumerate(names, 1))
+    return {title + suffix: column for suffix, column in zip(suffixes, table.T, strict=True)}
+
+
+def _number_steps(lengths: Integers) -> tuple[Integers, Integers]:
     """For each step of flat data, its sequence's position and its own index within that."""
     owners = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
     indices = np.arange(len(owners))
@@ -59,11 +102,11 @@ def number_steps(lengths: Integers) -> tuple[Integers, Integers]:
     return owners, indices
 
 
-def named(codes: Integers, names: Sequence[object]) -> Coded:
+def _named(codes: Integers, names: Sequence[object]) -> Coded:
     return Coded(codes, list(map(str, names)))
 
 
-def probability_columns(
+def _probability_columns(
     names: Sequence[object], table: Floats, form: str = "P({})"
 ) -> dict[str, Column]:
     return {form.format(name): column for name, column in zip(names, table.T, strict=True)}

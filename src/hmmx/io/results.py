@@ -109,7 +109,7 @@ class _Writer:
             return list(np.take(column.texts, column.codes[rows]).tolist())  # type: ignore[arg-type]
         part = column[rows]
         if isinstance(part, list) or _is_text(part):
-            return self._texts(list(part))
+            return self._texts(list(map(str, part)))
         if self._format == "table" and part.dtype.kind == "f":
             return list(map("{:.10g}".format, part.tolist()))
         # msgspec prints the shortest exact digits many times as fast as `repr`.

@@ -33,14 +33,14 @@ def text_source(
 ) -> Source:
     """`head` holds the lines that were read to choose the layout, and `rest` those that follow."""
     copy, above, separator = folder / "table", layout.lines_above_data, layout.separator
-    has_quotes = _copy_text("".join(head[above:]), rest, copy, separator)
+    has_quotes = _copy_text("#\n" * above + "".join(head[above:]), rest, copy, separator)
     width = len(layout.names)
 
     def row(index: int) -> tuple[str, list[str]]:
         with copy.open(encoding="utf-8") as lines:
             rows = (row for row in split_rows(lines, separator) if row.cells or width == 1)
-            line, cells = next(islice(rows, index, None))
-        return f"line {above + line}", cells
+            line, cells = next(islice(rows, above + index, None))
+        return f"line {line}", cells
 
     # One column to spare catches a row that is too long. DuckDB skips blank lines, unless there
     # is only one column.
@@ -58,6 +58,8 @@ def text_source(
         na_values="" if is_single else "\n",  # so NULL is no cell at all, and '' an empty one
         allow_quoted_nulls=False,
         null_padding=not is_single,
+        strict_mode=has_quotes,  # otherwise `is_ragged` finds every fault, and words it better
+        skiprows=above,
         parallel=not has_quotes,
         buffer_size=4 * _CHUNK,
     ).create_view("source")
@@ -109,6 +111,10 @@ def _copy_text(head: str, rest: TextIO, path: Path, separator: str) -> bool:
             has_quotes |= '"' in chunk
             copy.write(chunk)
             chunk = rest.read(_CHUNK) + rest.readline()
+        if has_quotes and separator == NO_SEPARATOR:
+            # DuckDB drops the rest of a file after a quote left open. This row, which is skipped,
+            # closes it wrongly, and so makes that an error.
+            copy.write('\n","\n')
     return has_quotes
 
 

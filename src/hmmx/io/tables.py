@@ -107,15 +107,18 @@ def _database(request: Request) -> Iterator[tuple["DuckDBPyConnection", Path]]:
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            raise HMMError(_first_lines(str(error))) from None
+            raise HMMError(_reworded(str(error))) from None
         except RuntimeError as error:
             if "interrupted" in str(error):  # how DuckDB passes on Ctrl-C
                 raise KeyboardInterrupt from None
             raise
 
 
-def _first_lines(message: str) -> str:
+def _reworded(message: str) -> str:
     """DuckDB's complaint, without its advice on options that the user cannot set."""
-    return " ".join(
-        message.partition("Error: ")[2].partition("Possible")[0].split("\n")[:3]
-    ).strip()
+    if found := re.search(r"CSV Error on Line: (\d+)", message):
+        return (
+            f"line {found[1]} does not split into the table's cells. "
+            "Check its separators and quotation marks."
+        )
+    return message.split(": ", 1)[-1].partition("\n")[0]

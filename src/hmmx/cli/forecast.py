@@ -1,0 +1,49 @@
+"""`hmmx forecast`: the steps that follow each sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hmmx.cli import options
+
+if TYPE_CHECKING:
+    from hmmx.io.data import Data
+    from hmmx.io.results import Block
+
+
+def forecast(
+    model: options.ModelArgument,
+    data: options.DataArgument = None,
+    sequence: options.SequenceOption = None,
+    column: options.ColumnOption = None,
+    by: options.ByOption = None,
+    decimal: options.DecimalOption = None,
+    lines: options.LinesOption = False,
+    steps: Annotated[int, Option("--steps", "-n", min=1, help="How far ahead to look.")] = 1,
+    format: options.FormatOption = None,
+    output: options.OutputOption = None,
+) -> None:
+    """Forecast the states and observations that follow each sequence."""
+    from hmmx.cli.inputs import input_batches
+    from hmmx.cli.output import choose_format, protect_inputs, write_blocks
+    from hmmx.io.models import load
+    from hmmx.io.reports import forecast_block
+    from hmmx.io.streams import about
+
+    protect_inputs(output, model, *data or [])
+    chosen = choose_format(format, output, options.FORMATS, "table")
+    hmm = load(model)
+
+    def blocks(batches: Iterator[Data]) -> Iterator[Block]:
+        for batch in batches:
+            with about(batch.source):
+                forecasts = hmm.forecast(batch.sequences, steps)
+            yield forecast_block(batch, hmm, forecasts, len(data or []) > 1)
+
+    with input_batches(
+        hmm, data, sequence, columns=column, by=by, decimal=decimal, lines=lines
+    ) as batches:
+        write_blocks(blocks(batches), chosen, output)

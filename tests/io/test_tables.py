@@ -1,0 +1,219 @@
+"""Tables as people save them give the clean file's values, or a message with the cause."""
+
+import gzip
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import nan
+
+import hmmx
+from hmmx.io import records
+from hmmx.io.data import read_batches, read_data
+from hmmx.io.tables import read_cells
+
+GAUSSIAN = hmmx.HMM([1], [[1]], hmmx.Gaussian([0], [1]))
+PLANAR = hmmx.HMM([1], [[1]], hmmx.Gaussian([[0, 0]], [[1, 1]]))
+CLEAN = "year,flow\n1900,1.5\n1901,2.25\n1902,-3\n"
+VALUES = [1.5, 2.25, -3]
+
+
+def values(path, model=GAUSSIAN, **options):
+    (column,) = read_data([path], model=model, **options).columns.values()
+    return column
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": 'year,flow\n1900,"1,5"\n1901,"2,25"\n1902,-3\n',
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    "spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n"),
+    "bare separators": CLEAN.replace("\n", "\n,\n"),
+    "title": "River flow\n" + CLEAN,
+    "title with a comma": "The river, 1900-1902\n\n" + CLEAN,
+    "padded title": "Flow,\n,\n" + CLEAN,
+    "comments": "# gauge 7, left bank\n# cubic metres\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "capitals": CLEAN.upper(),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "typeset minus": CLEAN.replace("-", "−"),
+    "dates": "when,flow\n2020-01-01,1.5\n2020-01-02,2.25\n2020-01-03,-3\n",
+    "R": '"","flow"\n"1",1.5\n"2",2.25\n"3",-3\n',
+    "notes": 'year,flow,note\n1900,1.5,"wet,\nlate"\n1901,2.25,\n1902,-3,"a 5"" gauge"\n',
+    "one column": "flow\n1.5\n2.25\n-3\n\n\n",
+    "one column of decimal commas": "flow\n1,5\n2,25\n-3\n",
+    "one column with a title": "Flow at the bridge\nflow\n1.5\n2.25\n-3\n",
+    "gzip": gzip.compress(CLEAN.encode()),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_saved_forms_give_the_clean_values(saved, form):
+    assert values(saved(FORMS[form]), columns=["flow"]).tolist() == VALUES
+    assert values(saved(FORMS[form], "no suffix")).tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("1.5\n2.25\n-3\n", {}, VALUES),
+        ("1,5\n2,25\n-3\n", {}, VALUES),
+        ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
+        ("1,5\n2,25\n", {"decimal": ","}, [1.5, 2.25]),
+        ("1,5\n2,25\n", {"columns": ["2"]}, [5, 25]),
+        ("Flow\n1900,1.5\n1901,2.25\n", {"columns": ["2"]}, [1.5, 2.25]),
+        (",0\n0,1.5\n1,2.25\n", {}, [1.5, 2.25]),
+        ("x\n1\n\n3\n4\n", {}, [1, nan, 3, 4]),
+        ('x\n\n1\n""\n', {}, [nan, 1, nan]),
+        ("NA\n1\n2\n", {}, [nan, 1, 2]),
+        ("t,x\n1,NA\n2,n/a\n3,\n,\n4, NaN \n5,7\n", {}, [nan, nan, nan, nan, 7]),
+        ("x\nTrue\nFalse\n", {}, [1, 0]),
+        ('t,x\n1,"1,120.5"\n2,963\n', {"decimal": "."}, [1120.5, 963]),
+        ("t;x\n1;1.120\n2;963,5\n", {"decimal": ","}, [1120, 963.5]),
+        ("t;x\n1;1,120\n2;0,963\n", {}, [1.12, 0.963]),
+        ("t,x\n1,1.120\n2,2.500\n", {}, [1.12, 2.5]),
+        ("x\n1\n1\n1\n3\n", {}, [1, 1, 1, 3]),
+        ("t,x\n" + "".join(f"{t},1\n" for t in range(9)) + "9,9\n", {}, [1] * 9 + [9]),
+        ("Größe,流量\n1,2\n", {"columns": [unicodedata.normalize("NFD", "größe")]}, [1]),
+        ("x,X\n1,2\n", {"columns": ["X"]}, [2]),
+        ('t,"a\'); DROP TABLE cells; --""b"\n1,2\n', {}, [2]),
+    ],
+)
+def test_reads(saved, text, options, expected):
+    np.testing.assert_array_equal(values(saved(text), **options), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("t,x\n1,2\n\n2,oops\n3,4\n", "line 4, column 'x': 'oops' is not a number"),
+        ("Title\n\nt,x\n1,oops\n2,3\n3,4\n", "line 4, .*'oops'"),
+        ("x\noops\n1\n2\n", "line 2, .*'oops'"),
+        ("id,x\na,oops\na,1\na,2\n", "line 2, .*'oops'"),
+        ("t,x\n1,2\nt,x\n2,3\n3,4\n", "line 3, .*'x'"),
+        ("1,oops\n2,3\n3,4\n", "line 1 has both words and values"),
+        ("t,x\n1,2\n2,3\nTotal,5\n", "line 4 looks like a row of totals"),
+        ("t,x\n1,2\n2,3\n3,9\nSuma,14\n", "line 5 looks like a row of totals"),
+        ("t,x\n1,2\n2,3\n3,9\n,14\n", "line 5 looks like a row of totals"),
+        ("x\n2\n3\n9\n4\n7\n25\n", "line 7 looks like a row of totals"),
+        ('t,x\n1,963\n2,"1,120"\n', "line 3: the mark in '1,120' could be"),
+        ("t;x\n1;1.120\n2;963\n", "line 2: the mark in '1.120' could be"),
+        ("x\n963\n1,120\n1,160\n", "line 3: the mark in '1,120' could be"),
+        ("t;x\n" + "1;5\n" * 300 + "2;1.120\n", "line 302: the mark"),
+        ("t;x\n1;1,5\n2;1.120\n", "line 3, .*thousands"),
+        ('t,x\n1,"1,120.5"\n', "line 2, .*thousands"),
+        ("t,x\n1,1 120\n", "line 2, .*thousands"),
+        ("t,x\n1,1,120\n2,1,160\n", "line 2 has 3 cells where the table has 2"),
+        ("t,x\n" + "1,5\n" * 300 + "2,1,1,1,1\n", "line 302 has 5 cells"),
+        ("t,x\n1,2\n2,3\n3,4\nSource: a survey\n", "line 5 has 1 cell "),
+        ('t,x,id\n1,2,a\n2,3,"b\n3,4,c\n4,5,d\n', "quotation mark"),
+        ('x\n1\n"2\n3\n4\n', "line 3 .*quotation"),
+        ("Title\n\nt,x\n" + '"1",5\n' * 300 + "2,1,1,1,1\n", "line 304 does not split"),
+        ("t,x\n1,2\n2,inf\n", "line 3: inf is not finite"),
+        ("1,5\n2,25\n", "2 columns with no header.*--decimal ,"),
+        ("a,b\n1,2\n", "its columns are 'a', 'b'. Choose 1 with --column"),
+        ("x\r\r\n1\r\r\n2\r\r\n3\r\r\n4\r\r\n", "every other line is blank"),
+        ("0\n" + "1.5\n" * 6, "line 1 could be data, or the numbers of the columns"),
+        ("t,x\n", "no observations"),
+        ("", "no observations"),
+        ("t,é\n1,2\n".encode("cp1252"), "not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04", "workbook"),
+        (b"PAR1 and no more", "Parquet|magic"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+        (gzip.compress(CLEAN.encode())[:10] + b"\xff" * 40, "damaged or cut short"),
+    ],
+)
+def test_refuses_naming_the_file_and_cause(saved, text, message):
+    with pytest.raises(hmmx.HMMError, match=rf"data\.csv.*(?:{message})"):
+        values(saved(text))
+
+
+def test_column_names_are_checked(saved):
+    with pytest.raises(hmmx.HMMError, match=r"no column 'flw'\. Did you mean 'flow'"):
+        values(saved(CLEAN), columns=["flw"])
+    with pytest.raises(hmmx.HMMError, match="any of columns 1 and 2"):
+        values(saved("ab,AB\n1,2\n"), columns=["Ab"])
+
+
+def test_several_columns_come_in_the_order_asked(saved):
+    path = saved("t,a,b\n1,1,2\n2,,4\n")
+    read = read_data([path], model=PLANAR, columns=["b", "a"]).sequences.values
+    np.testing.assert_array_equal(read, [[2, 1], [4, nan]])
+    spaced = saved("  1.0   2.0\n 3.0  4.0\n", "savetxt.txt")
+    assert read_data([spaced], model=PLANAR).sequences.values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_symbols_match_loosely_but_a_declared_one_is_never_missing(saved):
+    model = hmmx.HMM([1], [[1]], hmmx.Categorical([[0.25] * 4], symbols=["Été", "NA", "3", "雨"]))
+    path = saved("day,seen\n1,ÉTÉ\n2,NA\n3,n/a\n4,3.0\n5, 雨 \n6,\n7,E\u0301te\u0301\n")
+    assert values(path, model).tolist() == ["Été", "NA", None, "3", "雨", None, "Été"]
+
+
+def test_a_spelling_that_fits_two_symbols_is_refused(saved):
+    model = hmmx.HMM([1], [[1]], hmmx.Categorical([[0.5, 0.5]], symbols=["ab", "AB"]))
+    with pytest.raises(hmmx.HMMError, match="line 4: unknown symbol 'Ab'"):
+        values(saved("x\nab\nAB\nAb\nab\nab\n"), model)
+
+
+def test_without_a_model_named_columns_hold_symbols(saved):
+    path = saved("Diary\nsky,wind\nsun,1\nrain,2\nNA,3\nsun,4\n")
+    data = read_data([path], columns=["sky", "wind"], symbolic=["sky"])
+    assert data.sequences.values.tolist() == [("sun", 1), ("rain", 2), (None, 3), ("sun", 4)]
+    headless = saved("sun\nrain\nsun\nrain\n")
+    assert values(headless, None, symbolic=True).tolist() == ["sun", "rain"] * 2
+
+
+@pytest.mark.parametrize("name", ["data.parquet", "renamed.bin", "a[1]*?'.parquet"])
+def test_parquet(tmp_path, name):
+    frame = pd.DataFrame({"ID": [7, 8, 7], "x": [1.5, None, 3], "word": ["1", "2", "oops"]})
+    frame.to_parquet(tmp_path / name)
+    data = read_data([tmp_path / name], model=GAUSSIAN, columns=["x"], by="id")
+    assert data.names == ["7", "8"]
+    np.testing.assert_array_equal(data.columns["x"], [1.5, 3, nan])
+    with pytest.raises(hmmx.HMMError, match="row 3, column 'word': 'oops'"):
+        values(tmp_path / name, columns=["word"])
+
+
+@pytest.mark.parametrize("options", [{}, {"in_pieces": True}, {"keep": True}])
+def test_interleaved_ids_match_pandas_in_any_batch_size(saved, monkeypatch, options):
+    monkeypatch.setattr(records, "BATCH_STEPS", 7)
+    rng = np.random.default_rng(0)
+    ids = rng.choice(["007", "7", "b", "NA", "z"], 60, p=[0.5, 0.2, 0.1, 0.1, 0.1])
+    frame = pd.DataFrame({"id": ids, "x": rng.normal(size=60)})
+    found = {}
+    for data in read_batches([saved(frame.to_csv(index=False))], by="id", **options):
+        for name, part in zip(data.names, data.sequences, strict=True):
+            found.setdefault(name, []).extend(part)
+    expected = {name: list(group.x) for name, group in frame.groupby("id", sort=False)}
+    assert list(found.items()) == list(expected.items())
+
+
+def test_faults_under_by_name_the_line(saved):
+    counts = hmmx.HMM([1], [[1]], hmmx.Poisson([1]))
+    with pytest.raises(hmmx.HMMError, match="line 3: -2 is not a count"):
+        values(saved("id,x\na,1\nb,-2\na,3\n"), counts, by="id")
+    with pytest.raises(hmmx.HMMError, match="line 3 has no 'id'"):
+        values(saved("id,x\na,1\n,2\n"), by="id")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t,A,B\n1,0.420,0.04\n2,0.062,1/3\n",
+        "\ufeffMy alpha\r\n\r\nt;A;B\r\n1;0,420;0,04\r\n;;\r\n2; 0,062 ;1/3\r\n",
+        "t  A      B\n1  0,420  0,04\n2  0,062  1/3\n",
+    ],
+)
+def test_cells_stay_as_typed(saved, text):
+    rows = [cells for _, cells in read_cells(saved(text))]
+    assert rows == [["t", "A", "B"], ["1", "0.420", "0.04"], ["2", "0.062", "1/3"]]
