@@ -28,8 +28,10 @@ if TYPE_CHECKING:
     from hmmx.engine.threads import set_threads as set_threads
     from hmmx.errors import HMMError as HMMError
     from hmmx.formatting import format_probability as format_probability
+    from hmmx.inference.results import Batch as Batch
     from hmmx.inference.results import Forecast as Forecast
     from hmmx.inference.results import Path as Path
+    from hmmx.inference.results import Paths as Paths
     from hmmx.inference.results import Sample as Sample
     from hmmx.inference.results import Trellis as Trellis
     from hmmx.inference.stream import Stream as Stream
@@ -59,7 +61,7 @@ _EXPORTS = {
     "engine.threads": "get_threads set_threads",
     "errors": "HMMError",
     "formatting": "format_probability",
-    "inference.results": "Forecast Path Sample Trellis",
+    "inference.results": "Batch Forecast Path Paths Sample Trellis",
     "inference.stream": "Stream",
     "io.models": "example load save",
     "learning": "Fit Selection fit pseudo_residuals select",

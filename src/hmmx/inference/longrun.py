@@ -1,0 +1,94 @@
+"""Where a chain settles: its closed classes and its stationary distribution."""
+
+from typing import Any
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.errors import HMMError
+from hmmx.inference.problem import Model
+from hmmx.parameters import is_sparse
+
+_LARGEST_ELIMINATED = 1_000
+_MOST_POWERS = 1_000
+_SETTLED = 1e-15
+_SHIFT = 1e-14
+_INVERSE_ITERATIONS = 8
+
+
+def stationary(model: Model) -> Floats:
+    chain = model.chain
+    if chain.end is not None:
+        raise HMMError(
+            "a model with end probabilities stops, so it has no stationary distribution."
+        )
+    members, matrix = np.arange(chain.n_states), chain.transitions
+    if len(chain.edges.sources) < chain.n_states**2:
+        classes, closed = closed_classes(chain.edges.sources, chain.edges.targets, chain.n_states)
+        if len(closed) > 1:
+            first, second = (model.alphabet.names[(classes == c).argmax()] for c in closed[:2])
+            raise HMMError(
+                f"the stationary distribution is not unique: the states {first!r} and {second!r} "
+                "cannot reach each other, so the long run depends on the start. Use forecast."
+            )
+        members = np.flatnonzero(classes == closed[0])
+        matrix = matrix[members][:, members]
+    result = np.zeros(chain.n_states)
+    if len(members) > _LARGEST_ELIMINATED:
+        result[members] = _by_iteration(matrix)
+    else:
+        result[members] = _by_elimination(matrix.toarray() if is_sparse(matrix) else matrix.copy())
+    return result
+
+
+def closed_classes(sources: Integers, targets: Integers, size: int) -> tuple[Integers, Integers]:
+    """Each state's class of mutually reachable states, and the classes that no edge leaves."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = csr_array((np.ones(len(sources)), (sources, targets)), shape=(size, size))
+    count, classes = connected_components(graph, connection="strong")
+    leaving = classes[sources][classes[sources] != classes[targets]]
+    return classes, np.setdiff1d(np.arange(count), leaving)
+
+
+def _by_elimination(matrix: Floats) -> Floats:
+    """The method of Grassmann, Taksar and Heyman, in place.
+
+    It never subtracts, so it stays accurate where switches are as rare as 1e-300.
+    """
+    size = len(matrix)
+    leaving = np.ones(size)
+    for last in range(size - 1, 0, -1):
+        leaving[last] = max(matrix[last, :last].sum(), np.finfo(float).smallest_subnormal)
+        matrix[:last, :last] += np.outer(matrix[:last, last], matrix[last, :last] / leaving[last])
+    result = np.ones(size)
+    for last in range(1, size):
+        arriving = result[:last] @ matrix[:last, last]
+        result[:last] *= leaving[last] / (arriving + leaving[last])
+        result[last] = arriving / (arriving + leaving[last])
+    return result
+
+
+def _by_iteration(matrix: Any) -> Floats:
+    """For large chains. Powers suit those that mix fast, whose factors would fill in."""
+    from scipy.sparse import csr_array, diags_array, eye_array
+    from scipy.sparse.linalg import splu
+
+    # Work on the moves alone, and weigh in the time spent staying afterwards.
+    moves = csr_array(matrix)
+    moves = moves - diags_array(moves.diagonal())
+    leaving = moves.sum(axis=1)
+    moves = (diags_array(1 / leaving) @ moves).T
+    visits = np.full(len(leaving), 1 / len(leaving))
+    for _ in range(_MOST_POWERS):
+        visits, before = (visits + moves @ visits) / 2, visits
+        if np.abs(visits - before).sum() < _SETTLED:
+            break
+    else:
+        factors = splu((eye_array(len(leaving)) * (1 + _SHIFT) - moves).tocsc())
+        for _ in range(_INVERSE_ITERATIONS):
+            visits = np.abs(factors.solve(visits))
+            visits /= visits.sum()
+    result: Floats = visits / leaving
+    return result / result.sum()

@@ -1,0 +1,119 @@
+"""A model and checked data, ready for the engine; and the checks that every question shares."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from hmmx import engine, limits
+from hmmx.alphabet import Alphabet
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions import Emissions
+from hmmx.errors import HMMError
+from hmmx.sequences import Sequences, StepError, encode
+
+_CELLS_PER_BLOCK = 1 << 20
+
+
+class Model(Protocol):
+    """What inference needs of an `HMM`."""
+
+    alphabet: Alphabet
+    emissions: Emissions
+
+    @cached_property
+    def chain(self) -> engine.Chain: ...
+
+
+class Problem:
+    """One sequence or many under a model. Inside, it is always many; `answer` tells them apart."""
+
+    def __init__(self, model: Model, x: Any) -> None:
+        self.chain, self.emissions, self.states = model.chain, model.emissions, model.alphabet
+        self.is_many = isinstance(x, Sequences)
+        self.data = encode(x, self.emissions)
+        self.offsets, self.n_steps = self.data.offsets, len(self.data.values)
+        self.scores = self.emissions.scores(self.data.values)
+
+    def answer(self, rows: Any) -> Any:
+        """Something with a row for each step, in the form that the data came in."""
+        return self.data.with_values(rows) if self.is_many else rows
+
+    def last_steps(self) -> Integers:
+        """The last step of each sequence that has one."""
+        return self.offsets[1:][self.data.lengths > 0] - 1
+
+    def check_table(self, what: str) -> None:
+        remedy = "Take fewer steps at a time, or use a stream."
+        limits.check_size(what, self.n_steps, self.chain.n_states, remedy=remedy)
+
+    def require_possible(self, log_likelihoods: Floats, finished: bool = True) -> None:
+        chain = self.chain if finished else self.chain.unfinished
+        require_possible(chain, self.scores, self.data, log_likelihoods, self.is_many)
+
+
+def require_possible(
+    chain: engine.Chain,
+    scores: engine.Scores,
+    data: Sequences,
+    log_likelihoods: Floats,
+    is_many: bool = True,
+) -> None:
+    """Raise an error that names the first impossible sequence, and where it becomes impossible."""
+    if not len(log_likelihoods) or log_likelihoods[n := int(log_likelihoods.argmin())] > -np.inf:
+        return
+    name = data.name(n) if is_many else None
+    start, stop = data.offsets[n : n + 2]
+    if start == stop:
+        subject = "the sequence" if name is None else f"sequence {name!r}"
+        raise HMMError(f"{subject} is empty, which has probability 0 in a model with an end.")
+    steps = engine.step_log_likelihoods(chain.unfinished, scores, data.offsets)[start:stop]
+    if steps.min() > -np.inf:
+        raise cannot_end(len(steps) - 1, name)
+    raise impossible(int(steps.argmin()), name)
+
+
+def impossible(index: int, sequence: object = None) -> StepError:
+    complaint = (
+        "has probability 0: no state that can be reached there emits it. "
+        "Check the data, or the zeros in the model."
+    )
+    return StepError("the observation", index, complaint, sequence)
+
+
+def cannot_end(index: int, sequence: object = None) -> StepError:
+    complaint = (
+        "has probability 0: no state that can be reached there may end. "
+        "For data that is unfinished, use filter."
+    )
+    return StepError("ending", index, complaint, sequence)
+
+
+def blocks(n_steps: int, n_states: int) -> Iterator[slice]:
+    """Ranges of steps whose tables are small enough to keep memory bounded."""
+    size = 1 + _CELLS_PER_BLOCK // n_states
+    return (slice(start, min(start + size, n_steps)) for start in range(0, n_steps, size))
+
+
+def whole_number(name: str, value: Any, least: int = 0) -> int:
+    if (
+        isinstance(value, bool)
+        or not hasattr(value, "__index__")
+        or np.ndim(value)
+        or value < least
+    ):
+        raise HMMError(f"{name} is {value!r:.60}. Give a whole number, {least} or more.")
+    return operator.index(value)
+
+
+def generator(rng: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise HMMError(
+            f"rng is {rng!r:.60}. Give a seed (a whole number, 0 or more) or a NumPy Generator."
+        ) from None

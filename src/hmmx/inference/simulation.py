@@ -1,0 +1,56 @@
+"""Sequences drawn from a model."""
+
+from typing import Any
+
+import numpy as np
+
+from hmmx import limits
+from hmmx.engine.sampling import walk
+from hmmx.errors import HMMError
+from hmmx.inference.longrun import closed_classes
+from hmmx.inference.problem import Model, generator, whole_number
+from hmmx.inference.results import Batch, Sample
+from hmmx.sequences import Sequences
+
+
+def sample(model: Model, length: int | None, n_sequences: int | None, rng: Any) -> Any:
+    chain, rng = model.chain, generator(rng)
+    count = 1 if n_sequences is None else whole_number("n_sequences", n_sequences)
+    if length is None:
+        _require_ending(model)
+    longest = limits.MAX_SAMPLED_STEPS + 1 if length is None else whole_number("length", length)
+    _check_steps(count * max(longest, 1) if chain.end is None else count)
+
+    lengths = np.zeros(count, np.int64)
+    parts, n_steps = [np.empty(0, np.int32)], 0
+    for part in walk(chain, lengths, min(longest, limits.MAX_SAMPLED_STEPS + 1), rng):
+        parts.append(part)
+        _check_steps(n_steps := n_steps + len(part))
+    indices = np.concatenate(parts)
+    drawn = Sample(model.emissions.sample(indices, rng), model.alphabet.decode(indices), indices)
+    if n_sequences is None:
+        return drawn
+    shape = Sequences.from_lengths(indices, lengths)
+    return Batch(Sample, **{name: shape.with_values(flat) for name, flat in vars(drawn).items()})
+
+
+def _check_steps(n_steps: int) -> None:
+    remedy = "Give a smaller length."
+    limits.check_size("the sample", n_steps, limit=limits.MAX_SAMPLED_STEPS, remedy=remedy)
+
+
+def _require_ending(model: Model) -> None:
+    chain = model.chain
+    if chain.end is None:
+        raise HMMError("this model has no end probabilities, so sample needs a length.")
+    if chain.end.all():
+        return
+    # Join each end to the start through one more state. Walks end if that state's class is closed.
+    outside, starts, ends = chain.n_states, np.flatnonzero(chain.start), np.flatnonzero(chain.end)
+    sources = np.concatenate([chain.edges.sources, ends, np.full_like(starts, outside)])
+    targets = np.concatenate([chain.edges.targets, np.full_like(ends, outside), starts])
+    classes, closed = closed_classes(sources, targets, outside + 1)
+    if classes[outside] not in closed:
+        raise HMMError(
+            "this model can reach states from which it never ends, so sample needs a length."
+        )

@@ -1,0 +1,126 @@
+"""Inference on observations as they arrive."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hmmx import engine, limits
+from hmmx.arrays import Floats
+from hmmx.engine import reversal
+from hmmx.errors import HMMError
+from hmmx.frames import as_array
+from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
+from hmmx.sequences import Indices, Sequences, StepError
+
+
+class Stream:
+    """Filtering and fixed-lag smoothing, in memory that does not grow with the data.
+
+    The posterior of step t becomes final `lag` steps later, as P(state at t | x up to t + lag).
+    How the data is cut into chunks makes no difference.
+
+    Attributes:
+        log_likelihood: log P(the observations so far); after `finish`, with the end probability.
+        belief: P(state now | the observations so far); before the first, the start distribution.
+        n_steps: the number of observations so far.
+    """
+
+    def __init__(self, model: Model, lag: int = 0) -> None:
+        self.model, self.lag = model, whole_number("lag", lag)
+        self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
+        self._chain = model.chain
+        self.belief: Floats = self._chain.start
+        # Looking back, or ending, can favour a state whose belief is too small for a float.
+        self._in_logs = self.lag > 0 or self._chain.end is not None
+        self._incoming = reversal.Incoming.from_chain(self._chain) if self.lag else None
+        self._recent = self._no_rows()  # The log beliefs of the last max(lag, 1) steps.
+
+    def update(self, chunk: Any) -> Floats:
+        """Take one observation or several. Returns the posteriors that became final, a row each.
+
+        A chunk that is invalid or impossible raises an error and leaves the stream as it was.
+        The error's index counts from the start of the stream.
+        """
+        if self.is_finished:
+            raise HMMError("this stream is finished. Start another with model.stream().")
+        values = self._encode(chunk)
+        if not (length := len(values)):
+            return self._no_rows()
+        limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
+        scores = self.model.emissions.scores(values)
+        rows, log_likelihood, chain = engine.advance(self._chain, scores, length, self._in_logs)
+        if log_likelihood == -np.inf:
+            steps = engine.step_log_likelihoods(
+                self._chain.unfinished, scores, np.array([0, length])
+            )
+            raise impossible(self.n_steps + int(steps.argmin()))
+
+        if self._incoming is not None:
+            rows = np.concatenate([self._recent, rows])
+            final = reversal.smooth_with_lag(self._incoming, rows, self.lag)
+        else:
+            final = np.exp(rows) if self._in_logs else rows
+        if self._in_logs:
+            self._recent = rows[-max(self.lag, 1) :].copy()
+        self.belief = np.exp(rows[-1]) if self._in_logs else rows[-1].copy()
+        self._chain = chain
+        self.log_likelihood += log_likelihood
+        self.n_steps += length
+        return final
+
+    def finish(self) -> Floats:
+        """Declare the sequence complete. Returns the posteriors of the last `lag` steps."""
+        if self.is_finished:
+            return self._no_rows()
+        if (end := self.model.chain.end) is not None:
+            if not self.n_steps:
+                raise HMMError(
+                    "the stream is empty, which has probability 0 in a model with an end."
+                )
+            [last], [log_ending] = reversal.with_end(self._recent[-1:], end)
+            if log_ending == -np.inf:
+                raise cannot_end(self.n_steps - 1)
+            self._recent[-1], self.belief = last, np.exp(last)
+            self.log_likelihood += float(log_ending)
+        self.is_finished = True
+        if self._incoming is None:
+            return self._no_rows()
+        return reversal.smooth_to_last(self._incoming, self._recent)
+
+    def _encode(self, chunk: Any) -> Any:
+        if isinstance(chunk, Sequences):
+            raise HMMError("a stream follows one sequence. Start one for each.")
+        emissions = self.model.emissions
+        try:
+            return emissions.encode(_as_sequence(chunk, emissions.n_features))
+        except StepError as error:
+            raise StepError(error.subject, self.n_steps + error.index, error.complaint) from None
+
+    def _no_rows(self) -> Floats:
+        return np.empty((0, len(self.belief)))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Stream: {self.n_steps:,} steps, lag {self.lag}, "
+            f"log-likelihood {self.log_likelihood:.10g}{', finished' * self.is_finished}>"
+        )
+
+
+def _as_sequence(chunk: Any, n_features: int) -> Any:
+    """A single observation as a sequence of one step; a sequence as it is."""
+    if isinstance(chunk, str | Indices):
+        return chunk
+    if isinstance(chunk, Mapping):
+        return {
+            name: _as_sequence([v] if isinstance(v, str) else v, 1) for name, v in chunk.items()
+        }
+    if isinstance(chunk, np.ndarray | np.void) and not chunk.ndim:
+        return np.reshape(chunk, 1)
+    if not isinstance(chunk, Iterable) and not hasattr(chunk, "__len__"):
+        return [chunk]
+    if n_features > 1:
+        steps = as_array(chunk)
+        is_flat = steps.ndim == 1 and not steps.dtype.names and len(steps) == n_features
+        return steps[None] if is_flat and not any(map(np.ndim, steps)) else steps
+    return chunk
