@@ -22,6 +22,7 @@ app = Typer(
 
 _SENTENCES_AT_ONCE = 2_000
 
+# As in hmmx.tagging, which is too slow to import for --help.
 Column = Literal["upos", "xpos", "upos+feats"]
 TaggerArgument = Annotated[
     Path, Argument(metavar="TAGGER", help="A file written by `hmmx tagger train`.")

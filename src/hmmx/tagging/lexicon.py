@@ -17,7 +17,7 @@ from hmmx.tagging.smoothing import UNSEEN_COUNT, witten_bell
 from hmmx.tagging.spelling import Guesser
 
 _RARE_UP_TO = 10  # occurrences; unknown words are taken to resemble these
-_CAUTION = 0.35
+_CAUTION = 0.35  # low: what a word was seen as outweighs what it looks like
 _OTHER_CASE_SHARE = 0.8  # the most that "bill" can say about "Bill"
 _OTHER_CASE_DOUBT = 0.5  # occurrences
 _MOST_CHOICES = 24
@@ -92,12 +92,10 @@ class Lexicon:
             own = np.zeros(options.shape) if seen is None else seen[part].toarray()
             by_tag = self._tag_probabilities(words[part], own) * (options >= 0)
             by_tag *= by_tag >= _LEAST_ODDS * by_tag.max(axis=1, keepdims=True)
-            best = (
-                np.arange(len(by_tag))[:, None],
-                np.argsort(-by_tag, kind="stable")[:, : shape[1]],
-            )
-            probabilities[part] = by_tag[best]
-            labels[part] = np.where(probabilities[part] > 0, options[best], -1)
+            best = np.argsort(-by_tag, kind="stable")[:, :_MOST_CHOICES]
+            rows = np.arange(len(best))[:, None]
+            probabilities[part] = by_tag[rows, best]
+            labels[part] = np.where(probabilities[part] > 0, options[rows, best], -1)
         return labels, probabilities / probabilities.sum(axis=1, keepdims=True)
 
     def _tag_probabilities(self, words: Sequence[str], own: Floats) -> Floats:

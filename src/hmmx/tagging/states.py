@@ -19,7 +19,7 @@ from hmmx.tagging.smoothing import UNSEEN_COUNT, witten_bell
 
 _MOST_PAIRS = 1500
 _PAIR_FROM = 2  # occurrences
-_CAUTION = 5.0
+_CAUTION = 5.0  # see witten_bell
 
 
 class States:
@@ -46,6 +46,7 @@ class States:
         self._boundary = n_labels - 1
         self.tags = label_tags[self._labels]
 
+        # The next tag: after a pair, falling back on its label, its tag, and then any word.
         overall = np.bincount(next_tags, weights, n_tags) + UNSEEN_COUNT
         by_tag = tally(tags, n_tags, next_tags, n_tags)
         by_label = tally(labels, n_labels, next_tags, n_tags)
@@ -55,6 +56,7 @@ class States:
         after_pair = witten_bell(by_pair[n_labels:], after_label[pair_labels], _CAUTION)
         self._next_tag = np.vstack([after_label, after_pair])
 
+        # Which of that tag's labels: likewise, but the tag before last no longer counts.
         overall = np.bincount(next_labels, weights, n_labels) + UNSEEN_COUNT
         by_tag = tally(tags, n_tags, next_labels, n_labels)
         by_label = tally(labels, n_labels, next_labels, n_labels)
