@@ -1,43 +1,50 @@
-"""What every family of emissions provides, and the handling of parameters that they share."""
+"""What every family of emissions provides."""
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import Alphabet
-from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.numeric import encode_numbers, is_one_word
-from hmmx.errors import HMMError
-from hmmx.frozen import Frozen
-from hmmx.parameters import Numbers, read_numbers, with_labels
-from hmmx.probabilities import normalise
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.numeric import Extent, encode_numbers, is_one_word, standardise
+from hmmx.emissions.per_state import PerState
+from hmmx.emissions.rules import Bounds, Rules
+from hmmx.emissions.sums import Statistics
+from hmmx.errors import HMMError, suggestion
 
 if TYPE_CHECKING:
     from hmmx import engine
 
+_SETTLING_ROUNDS = 4
 
-class Emissions(Frozen, ABC):
+
+class Emissions(PerState, ABC):
     """A distribution of observations for each state. Immutable.
 
-    A family's constructor reads each parameter with `per_state`, which sets the attributes below.
+    Inference needs only `log_density`. Fitting from given values also needs `statistics` and
+    `update`, and fitting from nothing needs `blank`. Everything else has a default.
 
     Attributes:
         family: the name in model files.
-        n_states: K.
         n_features: D, the numbers in one observation, as the default `encode` expects them.
-        states: the names by which the parameters were given, or None if by position.
-        numbers: each parameter as it was typed.
+        distributions: the parameters whose rows sum to 1.
+        keeps_zeros: the parameters in which a zero can never be learned away.
+        priors: the parameters that take a prior, and whether as pseudo-counts or PseudoData.
     """
 
     family: ClassVar[str]
-    n_states: int
+    distributions: ClassVar[tuple[str, ...]] = ()
+    keeps_zeros: ClassVar[tuple[str, ...]] = ()
+    priors: ClassVar[Mapping[str, type]] = {}
     n_features: int = 1
-    states: Alphabet | None = None
+
+    # Inference
 
     @abstractmethod
     def log_density(self, encoded: NDArray[Any]) -> Floats:
@@ -51,6 +58,10 @@ class Emissions(Frozen, ABC):
         """The mean and the variance in each state (K or K×D), if the observations have them."""
         return None
 
+    def tails(self, encoded: NDArray[Any]) -> Floats:
+        """2×T×K×D: the probabilities below and above each value, with half its own in each."""
+        raise HMMError(f"{type(self).__name__} emissions have no order, and so no residuals.")
+
     def encode(self, values: Any) -> NDArray[Any]:
         """One sequence, validated, with time first. By default T×D floats, NaN where missing."""
         return encode_numbers(values, self.n_features)
@@ -59,95 +70,108 @@ class Emissions(Frozen, ABC):
         """Whether this text is a single observation, and so is not to be split."""
         return is_one_word(text)
 
+    def missing_steps(self, encoded: NDArray[Any]) -> Integers:
+        """The indices of the steps at which nothing was observed."""
+        gaps = np.isnan(encoded)
+        return np.flatnonzero(gaps.all(axis=1) if gaps.any() else False)
+
     def scores(self, encoded: NDArray[Any]) -> engine.Scores:
         """The densities in the form that the engine reads, a block at a time."""
         from hmmx import engine
 
         return engine.LogScores(lambda start, stop: self.log_density(encoded[start:stop]))
 
-    @property
-    def numbers(self) -> dict[str, Numbers]:
-        numbers: dict[str, Numbers] = self.__dict__.setdefault("_numbers", {})
-        return numbers
+    # Fitting from given values
 
-    def parameters(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: numbers.values for name, numbers in self.numbers.items()}
+    def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Statistics:
+        """Sums over some steps, weighted by T×K posteriors. Those of two chunks must add."""
+        raise HMMError(
+            f"{type(self).__name__} emissions cannot be fitted. "
+            "To fit the rest of the model, pass fixed='emissions'."
+        )
 
-    def replace(self, **changes: Any) -> Self:
-        """A copy with some of the constructor's arguments changed. Its rows go by position."""
-        return type(self)(**{**self.parameters(), **self.numbers, **changes})
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        """The M step: the values that best explain this family's own statistics."""
+        raise NotImplementedError
 
-    def take(self, order: Sequence[int]) -> Self:
-        """A copy whose state i is this one's state `order[i]`."""
-        return self.replace(**{name: each.take(order) for name, each in self.numbers.items()})
+    def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
+        """Limits that stop a state shrinking on to one value. They admit the present values."""
+        return {}
 
-    def for_states(self, states: Alphabet) -> Self:
-        """These emissions with their rows by position, in the order of a model's states."""
-        if self.states is not None:
-            return self.take(_positions(states, self.states, "emissions"))
-        if self.n_states != len(states):
-            raise HMMError(
-                f"the emissions have {self.n_states} states, but the model has {len(states)}."
-            )
-        return self
+    def log_prior(self, rules: Rules) -> float:
+        """What the priors add to the objective, up to a constant."""
+        return sum(rules.log_dirichlet(name, getattr(self, name)) for name in self.distributions)
 
-    def per_state(
-        self,
-        name: str,
-        given: Any,
-        ndim: tuple[int, ...] = (1, 2),
-        columns: Alphabet | None = None,
-        sums_to_one: bool = False,
-    ) -> Floats:
-        """Read and record a parameter that has a value, row or matrix for each state.
+    def n_free(self, rules: Rules) -> int:
+        """How many parameters a fit that starts here is free to choose."""
+        count = 0
+        for name in self._typed:
+            values = getattr(self, name)
+            free = rules.free(name, values, name in self.keeps_zeros)
+            count += free.sum() - (free.any(axis=1).sum() if name in self.distributions else 0)
+        return int(count)
 
-        It may be an array or a mapping by state. `columns` names the entries of a row.
-        """
-        given = with_labels(given)
-        if isinstance(given, Mapping):
-            named = Alphabet(list(given), "state")
-            if self.states is None:
-                self.states = named
-            _positions(self.states, named, name)
-        axes = (self.states, columns)
-        numbers = read_numbers(name, given, axes)
-        if len(numbers.shape) not in ndim or 0 in numbers.shape:
-            forms = " or ".join(("value", "row", "matrix")[each - 1] for each in ndim)
-            raise HMMError(f"{name} needs a {forms} for each state, but has shape {numbers.shape}.")
-        if not hasattr(self, "n_states"):
-            self.n_states = numbers.shape[0]
-        if numbers.shape[0] != self.n_states:
-            raise HMMError(f"{name} has {numbers.shape[0]} states, not {self.n_states}.")
-        self.numbers[name] = normalise(name, numbers, axes) if sums_to_one else numbers
-        values: Floats = self.numbers[name].values
-        return values
+    def leaves(self) -> dict[str, tuple[Emissions, str]]:
+        """For each name in `arrays`, the family that holds the parameter and what it calls it."""
+        return {name: (self, name) for name in self._typed}
 
-    def require(self, noun: str, values: Floats, valid: Booleans, complaint: str) -> None:
-        """Raise an error such as "variance of state 0 is not positive" unless all are valid."""
-        if not valid.all():
-            first = tuple(np.argwhere(~valid)[0])
-            shown = f"{noun} of state {self.state_name(first[0])} {complaint}"
-            raise HMMError(f"{shown}: {values[first]:.12g}.")
+    # Fitting from nothing
 
-    def state_name(self, state: int) -> str:
-        return str(state) if self.states is None else repr(self.states.names[state])
+    @classmethod
+    def spec(cls, *arguments: Any, **options: Any) -> Spec:
+        """This family with options, to be fitted from nothing. They are those of `blank`."""
+        signature = inspect.signature(cls.blank)
+        valid = list(signature.parameters)[2:]
+        for name in options.keys() - valid:
+            hint = suggestion(name, valid) if valid else "It has none."
+            raise HMMError(f"{cls.__name__} has no option {name!r}. {hint}")
+        try:
+            bound = signature.bind(None, None, *arguments, **options)
+        except TypeError as error:
+            raise HMMError(f"{cls.__name__}.spec({', '.join(valid)}): {error}.") from None
+        return Spec(cls, dict(list(bound.arguments.items())[2:]))
 
-    def __repr__(self) -> str:
-        with np.printoptions(precision=4, threshold=24, edgeitems=2):
-            shown = (
-                f"{name}={np.array2string(value, separator=', ')}"
-                if isinstance(value, np.ndarray)
-                else f"{name}={value!r:.200}"
-                for name, value in self.parameters().items()
-            )
-            return f"{type(self).__name__}({' '.join(', '.join(shown).split())})"
+    @classmethod
+    def survey(cls, values: Any, options: Mapping[str, Any]) -> Any:
+        """What `blank` must know of the data as given. Surveys add, as statistics do."""
+        return Extent.of(encode_numbers(values))
+
+    @classmethod
+    def blank(cls, survey: Any, n_states: int) -> Self:
+        """States that are all alike, and under which all the surveyed data is possible."""
+        raise HMMError(f"{cls.__name__} cannot be fitted from nothing. Give a starting model.")
+
+    def features(self, encoded: NDArray[Any]) -> Floats:
+        """T×F numbers of about unit size, which are close where observations are alike."""
+        return standardise(encoded)
+
+    def started(
+        self, encoded: NDArray[Any], posteriors: Floats, rules: Rules, rng: np.random.Generator
+    ) -> Self:
+        """Starting values for states that share the steps as `posteriors` say."""
+        family = self
+        for _ in range(_SETTLING_ROUNDS):
+            turn = rules.for_update()
+            family = family.update(family.statistics(encoded, posteriors), turn)
+            if not turn.attempted:
+                break
+        return family
+
+    def positions(self) -> Floats:
+        """K×F: numbers by which to put the states in order, the first column first."""
+        values = self.moments() or tuple(self.arrays().values())
+        return np.hstack([each.reshape(self.n_states, -1) for each in values])
 
 
-def _positions(states: Alphabet, named: Alphabet, place: str) -> list[int]:
-    """Where each state is among the names found in `place`, which must be the same set."""
-    for name in named.names:
-        states.index(name, place)
-    if absent := [name for name in states.names if named.find(name) is None]:
-        raise HMMError(f"there is no entry for the state {absent[0]!r} in {place}.")
-    return [named.index(name, place) for name in states.names]
+@dataclass(frozen=True)
+class Spec:
+    """A family and its options, without values: what `Gaussian.spec(...)` returns."""
+
+    family: type[Emissions]
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def survey(self, values: Any) -> Any:
+        return self.family.survey(values, self.options)
+
+    def blank(self, survey: Any, n_states: int) -> Emissions:
+        return self.family.blank(survey, n_states, **self.options)

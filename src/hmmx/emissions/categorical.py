@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import Alphabet, Name, as_name
+from hmmx.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions
+from hmmx.emissions.numeric import standardise
+from hmmx.emissions.rules import Rules
+from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
+from hmmx.frames import as_array
 from hmmx.parameters import with_labels
+from hmmx.sequences import Indices, split_text
 
 if TYPE_CHECKING:
     from hmmx import engine
 
 _POLICIES = ("error", "missing")
+_MOST_FEATURES = 48
 
 
 class Categorical(Emissions):
@@ -31,6 +37,8 @@ class Categorical(Emissions):
     """
 
     family = "categorical"
+    distributions = keeps_zeros = ("probabilities",)
+    priors: ClassVar[Mapping[str, type]] = {"probabilities": float}
 
     def __init__(
         self,
@@ -87,6 +95,48 @@ class Categorical(Emissions):
 
         return self.alphabet.decode(draw_from_rows(self.probabilities, states, rng))
 
+    def missing_steps(self, encoded: Integers) -> Integers:
+        return np.flatnonzero(encoded == len(self.alphabet))
+
+    def statistics(self, encoded: Integers, posteriors: Floats) -> Statistics:
+        from hmmx.emissions.kernels import sums_by_code
+
+        return {"counts": sums_by_code(encoded, posteriors, len(self.alphabet) + 1)[:-1].T}
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        shares = rules.shares("probabilities", statistics["counts"], self.probabilities)
+        return self.unchecked(probabilities=shares)
+
+    @classmethod
+    def survey(cls, values: Any, options: Mapping[str, Any]) -> frozenset[Name]:
+        return names_in(values) if options.get("symbols") is None else frozenset()
+
+    @classmethod
+    def blank(
+        cls,
+        survey: frozenset[Name],
+        n_states: int,
+        symbols: Iterable[object] | None = None,
+        unknown: Literal["error", "missing"] = "error",
+    ) -> Self:
+        """The symbols are by default those in the data, sorted."""
+        if symbols is None and not survey:
+            raise HMMError("there are no observations to fit.")
+        alphabet = Alphabet(in_order(survey) if symbols is None else symbols)
+        return cls(np.full((n_states, len(alphabet)), 1 / len(alphabet)), alphabet, unknown)
+
+    def features(self, encoded: Integers) -> Floats:
+        """Indicators of the commonest symbols."""
+        counts = np.bincount(encoded.astype(np.intp), minlength=len(self.alphabet))
+        commonest = np.argsort(-counts[: len(self.alphabet)], kind="stable")[:_MOST_FEATURES]
+        indicators: Floats = standardise((encoded[:, None] == commonest).astype(float))
+        indicators[self.missing_steps(encoded)] = 0
+        return indicators / np.sqrt(len(commonest))
+
+    def positions(self) -> Floats:
+        """States that favour early symbols come first."""
+        return -self.probabilities.cumsum(axis=1).sum(axis=1, keepdims=True)
+
     @cached_property
     def _log_table(self) -> Floats:
         with np.errstate(divide="ignore"):
@@ -106,3 +156,38 @@ def _symbols_in(probabilities: Any) -> list[Name] | None:
         return None
     names = (as_name(key) for row in rows if isinstance(row, Mapping) for key in row)
     return list({str(name): name for name in names}.values()) or None
+
+
+def names_in(values: Any) -> frozenset[Name]:
+    """The distinct names in one sequence. `Indices` stand for all the numbers up to their last."""
+    if isinstance(values, Indices):
+        codes = [code for code in names_in(values.codes) - {values.missing} if type(code) is int]
+        last = max(codes, default=-1)
+        return frozenset(Alphabet.numbered(last + 1).names if last >= 0 else ())
+    if isinstance(values, str):
+        values = split_text(values, lambda _: False)
+    else:
+        array = as_array(values)
+        if array.dtype.names:
+            array = array[array.dtype.names[0]]  # `encode` refuses any more.
+        if array.dtype == "U1":  # Sorting text is slow.
+            array = np.unique(array.view(np.uint32)).view("U1")
+        values = (array.ravel() if array.dtype == object else np.unique(array)).tolist()
+    try:
+        return frozenset(as_name(each) for each in set(values) if not is_missing(each))
+    except TypeError:
+        raise HMMError(
+            "a sequence has one name at each step, but this has lists or rows. "
+            "Wrap several sequences in hmmx.Sequences."
+        ) from None
+
+
+def in_order(names: Iterable[Name]) -> list[Name]:
+    """Whole numbers by size, also as text, and then other names by their text. 1 is "1"."""
+
+    def rank(name: Name) -> tuple[int, int, str, bool]:
+        text = str(name)
+        is_number = text.removeprefix("-").isdecimal() and len(text) < 19
+        return not is_number, int(text) if is_number else 0, text, isinstance(name, str)
+
+    return list({str(name): name for name in sorted(names, key=rank)}.values())

@@ -3,46 +3,62 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.base import Emissions
-from hmmx.errors import HMMError
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions import correlated, normal_update
+from hmmx.emissions.independent import Independent
+from hmmx.emissions.numeric import Extent, least_spreads
+from hmmx.emissions.rules import Bounds, PseudoData, Rules
+from hmmx.emissions.sums import Statistics, by_blocks, total
+from hmmx.errors import HMMError, suggestion
 
 if TYPE_CHECKING:
     from hmmx import engine
 
-_LOG_2PI = math.log(2 * math.pi)
+_KINDS = ("diagonal", "full", "spherical", "tied")
 
 
-class Gaussian(Emissions):
+class Gaussian(Independent):
     """A normal distribution for each state. Missing coordinates are summed out.
 
     Args:
         means: K, or K×D.
-        variances: shaped like `means`, or one for each state, for independent features.
+        variances: shaped like `means` for independent features, or K for one variance in all.
         covariances: K×D×D, in place of `variances`.
+        tied: whether all states have the same variances or covariances, and keep them so in a fit.
     """
 
     family = "gaussian"
+    priors: ClassVar[Mapping[str, type]] = dict.fromkeys(
+        ("means", "variances", "covariances"), PseudoData
+    )
 
-    def __init__(self, means: Any, variances: Any = None, covariances: Any = None) -> None:
+    def __init__(
+        self, means: Any, variances: Any = None, covariances: Any = None, tied: bool = False
+    ) -> None:
         if (variances is None) == (covariances is None):
             raise HMMError("Gaussian takes either variances or covariances, and not both.")
-        self.means = self.per_state("means", means)
-        self._centres = self.means.reshape(self.n_states, -1)
-        self.n_features = self._centres.shape[1]
+        if not isinstance(tied, bool | np.bool_):
+            raise HMMError(f"tied is {tied!r:.60}. Give True or False.")
+        self.means = self.per_feature("means", means)
         self.variances = None if variances is None else self._read_variances(variances)
         self.covariances = None if covariances is None else self._read_covariances(covariances)
+        self.spread_name = "variances" if covariances is None else "covariances"
+        self.is_correlated = covariances is not None and self.n_features > 1
+        self.tied = bool(tied)
+        if tied:
+            alike = self.spreads == self.spreads[0]
+            self.require(self.spread_name[:-1], self.spreads, alike, "is tied, but unlike the first")
 
     def _read_variances(self, given: Any) -> Floats:
         variances = self.per_state("variances", given)
         if variances.shape[1:] not in ((), (self.n_features,)):
             raise HMMError(f"variances has shape {variances.shape}, but means {self.means.shape}.")
         self.require("variance", variances, variances > 0, "is not positive")
-        self._diagonals = variances.reshape(self.n_states, -1) * np.ones(self.n_features)
         return variances
 
     def _read_covariances(self, given: Any) -> Floats:
@@ -50,13 +66,13 @@ class Gaussian(Emissions):
         shape = (self.n_states, self.n_features, self.n_features)
         if covariances.shape not in (shape, shape[:1]):
             raise HMMError(f"covariances has shape {covariances.shape}, but needs {shape}.")
-        self._matrices = covariances.reshape(shape)
-        self._diagonals = np.einsum("kdd->kd", self._matrices).copy()
-        self.require("variance", self._diagonals, self._diagonals > 0, "is not positive")
-        spreads = np.sqrt(self._diagonals)
-        asymmetry = abs(self._matrices - self._matrices.mT) / spreads[:, None] / spreads[..., None]
-        self.require("covariance", self._matrices, asymmetry < 1e-6, "is not symmetric at an entry")
-        for state, matrix in enumerate(self._matrices):
+        matrices = covariances.reshape(shape)
+        diagonals = np.einsum("kdd->kd", matrices)
+        self.require("variance", diagonals, diagonals > 0, "is not positive")
+        spreads = np.sqrt(diagonals)
+        asymmetry = abs(matrices - matrices.mT) / spreads[:, None] / spreads[..., None]
+        self.require("covariance", matrices, asymmetry < 1e-6, "is not symmetric at an entry")
+        for state, matrix in enumerate(matrices):
             try:
                 np.linalg.cholesky(matrix)
             except np.linalg.LinAlgError:
@@ -67,48 +83,121 @@ class Gaussian(Emissions):
                 ) from None
         return covariances
 
-    def log_density(self, encoded: Floats) -> Floats:
-        if self.covariances is None:
-            with np.errstate(over="ignore"):
-                squares = (encoded[:, None] - self._centres) ** 2 / self._diagonals
-            result: Floats = -0.5 * np.nansum(squares + np.log(self._diagonals) + _LOG_2PI, axis=2)
-            return result
-        seen = ~np.isnan(encoded)
-        if seen.all():
-            return self._marginal_log_density(encoded, np.ones(self.n_features, bool))
-        result = np.empty((len(encoded), self.n_states))
-        patterns, which = np.unique(seen, axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            steps = which == number
-            result[steps] = self._marginal_log_density(encoded[steps][:, pattern], pattern)
-        return result
+    def parameters(self) -> dict[str, Any]:
+        return super().parameters() | ({"tied": True} if self.tied else {})
 
-    def _marginal_log_density(self, x: Floats, seen: Booleans) -> Floats:
-        """The density of the features seen: a normal with the others' rows and columns dropped."""
-        factors = np.linalg.cholesky(self._matrices[:, seen][:, :, seen])
-        # Centring comes first, so that a large common offset costs no digits.
-        whitened = (x - self._centres[:, None, seen]) @ np.linalg.inv(factors).mT
-        log_determinants = 2 * np.log(np.einsum("kdd->kd", factors)).sum(axis=1)
-        squares = np.einsum("ktd,ktd->tk", whitened, whitened, order="C")
-        result: Floats = -0.5 * (squares + log_determinants + x.shape[1] * _LOG_2PI)
-        return result
+    @property
+    def spreads(self) -> Floats:
+        """Whichever of `variances` and `covariances` was given."""
+        spreads: Floats = getattr(self, self.spread_name)
+        return spreads
+
+    @property
+    def _diagonals(self) -> Floats:
+        """K×D variances, however they were given."""
+        if self.is_correlated:
+            return self.spreads.diagonal(axis1=1, axis2=2)
+        variances = self.table(self.spreads)
+        return variances.repeat(self.n_features // variances.shape[1], axis=1)
+
+    def log_densities(self, x: Floats) -> Floats:
+        variances = self._diagonals[..., None]
+        with np.errstate(over="ignore"):
+            squares = (x - self.over_time(self.means)) ** 2 / variances
+        return -0.5 * (squares + (np.log(variances) + math.log(2 * math.pi)))
+
+    def log_density(self, encoded: Floats) -> Floats:
+        if not self.is_correlated:
+            return super().log_density(encoded)
+
+        def block(steps: slice) -> Floats:
+            return correlated.log_density(encoded[steps], self.means, self.spreads)
+
+        return np.concatenate(by_blocks(block, len(encoded), self.means.size))
 
     def scores(self, encoded: Floats) -> engine.Scores:
         from hmmx import engine
 
-        if self.covariances is not None and self.n_features > 1:
+        if self.is_correlated:
             return super().scores(encoded)
-        return engine.NormalScores(encoded, self._centres, self._diagonals)
+        return engine.NormalScores(encoded, self.table(self.means), self._diagonals)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((len(states), self.n_features))
-        if self.covariances is None:
-            noise *= np.sqrt(self._diagonals)[states]
-        else:
-            for state, factor in enumerate(np.linalg.cholesky(self._matrices)):
+        if self.is_correlated:
+            for state, factor in enumerate(np.linalg.cholesky(self.spreads)):
                 steps = states == state
                 noise[steps] = noise[steps] @ factor.T
+        else:
+            noise *= np.sqrt(self._diagonals)[states]
         return self.means[states] + noise.reshape(len(states), *self.means.shape[1:])
 
     def moments(self) -> tuple[Floats, Floats]:
         return self.means, self._diagonals.reshape(self.means.shape)
+
+    def distribution(self) -> Any:
+        from scipy import stats
+
+        return stats.norm(self.over_time(self.means), np.sqrt(self._diagonals)[..., None])
+
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
+        """Moments about the present means, which keep their digits under any offset."""
+        if not self.is_correlated:
+            from hmmx.emissions.kernels import centred_moments
+
+            count, sums, squares = centred_moments(encoded, posteriors, self.table(self.means))
+            return {"count": count, "total": sums, "squares": squares}
+
+        def block(steps: slice) -> Statistics:
+            return correlated.statistics(encoded[steps], posteriors[steps], self.means, self.spreads)
+
+        statistics: Statistics = total(by_blocks(block, len(encoded), self.means.size))
+        return statistics
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        means, squares, counts = normal_update.recentre(self, statistics, rules)
+        spreads = normal_update.spreads(self, squares, counts, rules)
+        return self.unchecked(means=means, **{self.spread_name: spreads})
+
+    def bounds(self, sample: Floats) -> dict[str, Bounds]:
+        floors, spreads = least_spreads(sample) ** 2, self.spreads
+        if self.is_correlated:
+            units = np.outer(np.sqrt(floors), np.sqrt(floors))
+            least = np.linalg.eigvalsh(spreads / units)[:, :1]
+            return {self.spread_name: Bounds(floors * least.clip(1e-100, 1))}
+        low = floors.min() if spreads.ndim == 1 else floors
+        return {self.spread_name: Bounds(np.minimum(low, spreads))}
+
+    def log_prior(self, rules: Rules) -> float:
+        if not rules.prior:
+            return 0.0
+        matrices = self._diagonals[..., None] * np.eye(self.n_features)
+        return normal_update.log_prior(self, self.spreads if self.is_correlated else matrices, rules)
+
+    def n_free(self, rules: Rules) -> int:
+        return int(rules.free("means", self.means).sum()) + self.n_free_spreads(rules)
+
+    def n_free_spreads(self, rules: Rules) -> int:
+        free = rules.free(self.spread_name, self.spreads)
+        if self.is_correlated:
+            free = np.tril(free & free.all(axis=(1, 2), keepdims=True))
+        return int((free.all(axis=0) if self.tied else free).sum())
+
+    @classmethod
+    def blank(
+        cls,
+        survey: Extent,
+        n_states: int,
+        covariance: Literal["diagonal", "diag", "full", "spherical", "tied"] = "diagonal",
+        tied: bool = False,
+    ) -> Self:
+        """`tied=True` ties any kind of covariance across states; "tied" is short for full, tied."""
+        if covariance not in (*_KINDS, "diag"):
+            raise HMMError(f"covariance={covariance!r} is unknown. {suggestion(covariance, _KINDS)}")
+        means, variances = survey.for_each(n_states, survey.middle), survey.width**2
+        if covariance in ("full", "tied"):
+            matrices = np.tile(np.diag(variances), (n_states, 1, 1))
+            return cls(means, covariances=matrices, tied=tied or covariance == "tied")
+        if covariance == "spherical":
+            return cls(means, np.full(n_states, variances.max()), tied=tied)
+        return cls(means, survey.for_each(n_states, variances), tied=tied)

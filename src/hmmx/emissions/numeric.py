@@ -1,6 +1,7 @@
 """Observations that are numbers, as a T×D array of floats with NaN for what is missing."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,70 @@ from hmmx.arrays import Booleans, Floats
 from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.sequences import Indices, StepError, split_text
+
+_FLOOR_SHARE = 1e-3
+_ROUNDING = 1e-14
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The least and the greatest value of each feature; NaN for one that was never seen."""
+
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, x: Floats) -> Self:
+        ends = (each.reduce(x, axis=0, initial=np.nan) for each in (np.fmin, np.fmax))
+        return cls(*ends)
+
+    def __add__(self, other: Self) -> Self:
+        if len({len(self.low), len(other.low)} - {1}) > 1:
+            raise HMMError(f"some steps have {len(self.low)} features and some {len(other.low)}.")
+        return type(self)(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+    @property
+    def middle(self) -> Floats:
+        return np.nan_to_num(self.low + (self.high - self.low) / 2)
+
+    @property
+    def width(self) -> Floats:
+        """The range, or 1 where there is none."""
+        return np.where(self.high > self.low, self.high - self.low, 1.0)
+
+    def for_each(self, n_states: int, values: Floats | float) -> Floats:
+        """The same values in every state: K×D, or a plain vector where D is 1."""
+        table = np.full((n_states, len(self.low)), values, float)
+        return table[:, 0] if len(self.low) == 1 else table
+
+
+def least_spreads(sample: Floats) -> Floats:
+    """For each feature, a standard deviation below which a state has collapsed on to one value.
+
+    It is a small share of the shortest range that holds a tenth of the distinct values. Unlike
+    the overall spread, that is not inflated by outliers or by the distance between states.
+    """
+    spreads = []
+    for column in sample.T:
+        values = np.unique(column[column == column])
+        size = abs(values[len(values) // 2]) if len(values) else 0.0
+        if len(values) < 2:
+            spreads.append(_FLOOR_SHARE**2 * (size or 1.0))
+            continue
+        tenth = max(len(values) // 10, 1)
+        shortest = (values[tenth:] - values[:-tenth]).min()
+        spreads.append(max(_FLOOR_SHARE * shortest, _ROUNDING * size))
+    return np.maximum(spreads, 1e-150)  # Its square must be a number too.
+
+
+def standardise(x: Floats) -> Floats:
+    """Each feature with mean 0 and variance 1, and missing values at the mean."""
+    seen = x == x
+    counts = np.maximum(seen.sum(axis=0), 1)
+    shifted = np.where(seen, x - Extent.of(x).middle, 0)
+    centred = np.where(seen, shifted - shifted.sum(axis=0) / counts, 0)
+    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
+    return centred / np.where(spreads > 0, spreads, 1)
 
 
 def is_one_word(text: str) -> bool:

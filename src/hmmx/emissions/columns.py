@@ -1,0 +1,194 @@
+"""Emissions in named columns of different kinds, which are independent given the state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hmmx.alphabet import is_missing
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.base import Emissions, Spec
+from hmmx.emissions.composite import Composite
+from hmmx.emissions.rules import Bounds, Rules
+from hmmx.emissions.sums import Statistics
+from hmmx.errors import HMMError, suggestion
+from hmmx.frames import as_array, from_columns
+from hmmx.sequences import StepError
+
+
+class Columns(Composite):
+    """A family for each column: `Columns({"step": Gamma(...), "angle": VonMises(...)})`.
+
+    Observations are a data frame or a mapping, whose other columns are ignored, or else rows
+    with one value for each column in order.
+    """
+
+    family = "columns"
+
+    def __init__(self, columns: Mapping[str, Emissions]) -> None:
+        if not isinstance(columns, Mapping) or not columns:
+            raise HMMError(f"Columns takes a dict of families by column, not {columns!r:.60}.")
+        self.parts = self._read_parts({str(name): each for name, each in columns.items()}, "column")
+        self.n_features = sum(part.n_features for part in self.parts.values())
+
+    @property
+    def columns(self) -> dict[str, Emissions]:
+        return dict(self.parts)
+
+    def _argument(self, parts: Mapping[str, Emissions]) -> dict[str, Any]:
+        return {"columns": dict(parts)}
+
+    def _each(self, method: str, encoded: NDArray[Any], *arguments: Any) -> dict[str, Any]:
+        """What a method of each column's family gives for that column."""
+        return {
+            name: getattr(part, method)(np.ascontiguousarray(encoded[name]), *arguments)
+            for name, part in self.parts.items()
+        }
+
+    def encode(self, values: Any) -> NDArray[Any]:
+        """A structured array, with a field for each column."""
+        return from_columns(_by_column(values, list(self.parts), lambda n: self.parts[n].encode))
+
+    def log_density(self, encoded: NDArray[Any]) -> Floats:
+        densities: Floats = sum(self._each("log_density", encoded).values())
+        return densities
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
+        return from_columns({name: part.sample(states, rng) for name, part in self.parts.items()})
+
+    def moments(self) -> tuple[Floats, Floats] | None:
+        """NaN for a column, such as of symbols or angles, that has none."""
+        found = [(part.moments(), part.n_features) for part in self.parts.values()]
+        if not any(moments for moments, _ in found):
+            return None
+        tables = [
+            np.reshape(moments or np.full(2 * self.n_states * n, np.nan), (2, self.n_states, n))
+            for moments, n in found
+        ]
+        means, variances = np.concatenate(tables, axis=2)
+        return means, variances
+
+    def tails(self, encoded: NDArray[Any]) -> Floats:
+        """NaN for a column that has no order."""
+        tables = []
+        for name, part in self.parts.items():
+            tables.append(np.full((2, len(encoded), self.n_states, part.n_features), np.nan))
+            with suppress(HMMError):
+                tables[-1] = part.tails(encoded[name])
+        return np.concatenate(tables, axis=3)
+
+    def missing_steps(self, encoded: NDArray[Any]) -> Integers:
+        steps: Integers = reduce(np.intersect1d, self._each("missing_steps", encoded).values())
+        return steps
+
+    def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Statistics:
+        return self._each("statistics", encoded, posteriors)
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        return self._with_parts(lambda n, part: part.update(statistics[n], rules.within(n)))
+
+    def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
+        return self._dotted(lambda name, part: part.bounds(sample[name]))
+
+    @classmethod
+    def survey(cls, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+        specs = _specs(options["columns"])
+        return _by_column(values, list(specs), lambda name: specs[name].survey)
+
+    @classmethod
+    def blank(cls, survey: dict[str, Any], n_states: int, columns: Mapping[str, Any] = {}) -> Self:
+        blanks = {}
+        for name, spec in _specs(columns).items():
+            with _in_column(name):
+                blanks[name] = spec.blank(survey[name], n_states)
+        return cls(blanks)
+
+    def features(self, encoded: NDArray[Any]) -> Floats:
+        return np.hstack(list(self._each("features", encoded).values()))
+
+    def started(
+        self, encoded: NDArray[Any], posteriors: Floats, rules: Rules, rng: np.random.Generator
+    ) -> Self:
+        return self._with_parts(
+            lambda name, part: part.started(encoded[name], posteriors, rules.within(name), rng)
+        )
+
+    def positions(self) -> Floats:
+        return np.hstack([part.positions() for part in self.parts.values()])
+
+
+def as_spec(family: Any) -> Spec:
+    """A family class, what its `spec` returns, or a dict of those by column."""
+    if isinstance(family, Spec):
+        return family
+    if isinstance(family, Mapping):
+        return Columns.spec(_specs(family))
+    if isinstance(family, type) and issubclass(family, Emissions):
+        return family.spec()
+    raise HMMError(
+        "to fit from nothing, give a family such as hmmx.Poisson, its .spec(...), or a dict of "
+        f"them by column. To fit from given values, give a hmmx.HMM. This is {family!r:.60}."
+    )
+
+
+def _specs(columns: Any) -> dict[str, Spec]:
+    if not isinstance(columns, Mapping) or not columns:
+        raise HMMError("give a family for each column, as in {'step': hmmx.Gamma}.")
+    return {str(name): as_spec(family) for name, family in columns.items()}
+
+
+def _by_column(
+    values: Any, names: Sequence[str], reader: Callable[[str], Callable[[Any], Any]]
+) -> dict[str, Any]:
+    results = {}
+    for name, column in zip(names, _split(values, names), strict=True):
+        with _in_column(name):
+            results[name] = reader(name)(column)
+    return results
+
+
+@contextmanager
+def _in_column(name: str) -> Iterator[None]:
+    try:
+        yield
+    except StepError as error:
+        subject = f"{error.subject} in column {name!r}"
+        raise StepError(subject, error.index, error.complaint) from None
+    except HMMError as error:
+        raise HMMError(f"column {name!r}: {error}") from None
+
+
+def _split(values: Any, names: Sequence[str]) -> list[Any]:
+    """The named columns of a table, or the columns of some rows in order."""
+    if isinstance(values, Mapping):
+        table: Any = {str(name): column for name, column in values.items()}
+        found = tuple(table)
+    else:
+        table = as_array(values)
+        found = table.dtype.names
+    if found is not None:
+        for name in names:
+            if name not in found:
+                raise HMMError(f"the data has no column {name!r}. {suggestion(name, found)}")
+        return [table[name] for name in names]
+    if table.shape[1:] == (len(names),):
+        return list(table.T)
+    if table.ndim == len(names) == 1:
+        return [table]
+    rows = [_row(step, index, names) for index, step in enumerate(table.tolist())]
+    return [[row[column] for row in rows] for column in range(len(names))]
+
+
+def _row(step: Any, index: int, names: Sequence[str]) -> Sequence[Any]:
+    if is_missing(step):
+        return [None] * len(names)
+    if isinstance(step, Mapping) and step.keys() >= set(names):
+        return [step[name] for name in names]
+    if isinstance(step, list | tuple | np.ndarray) and len(step) == len(names):
+        return list(step)
+    raise StepError(f"{step!r:.60}", index, f"needs a value for each of the columns {names}.")

@@ -1,0 +1,81 @@
+"""The common part of families that are made of other families."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+from hmmx.alphabet import Alphabet
+from hmmx.arrays import Floats
+from hmmx.emissions.base import Emissions
+from hmmx.emissions.rules import Rules
+from hmmx.errors import HMMError
+
+
+class Composite(Emissions):
+    """A part's parameters go by dotted names, such as "step.shapes"."""
+
+    parts: Mapping[str, Emissions]
+
+    @abstractmethod
+    def _argument(self, parts: Mapping[str, Emissions]) -> dict[str, Any]:
+        """The parts as the constructor takes them."""
+
+    def _read_parts(self, parts: Mapping[str, Any], noun: str) -> Mapping[str, Emissions]:
+        """Check that the parts are families with the same states, and put those in one order."""
+        for name, part in parts.items():
+            if not isinstance(part, Emissions) or not part.n_states:
+                raise HMMError(
+                    f"{noun} {name!r} must be a family with its values, such as "
+                    f"hmmx.Poisson([1, 5]), not {part!r:.60}."
+                )
+        named = self.states or next((part.states for part in parts.values() if part.states), None)
+        if named is not None and self.states is None:
+            self.states = named
+        if not hasattr(self, "n_states"):
+            self.n_states = next(iter(parts.values())).n_states
+        for name, part in parts.items():
+            if part.n_states != self.n_states:
+                raise HMMError(f"{noun} {name!r} has {part.n_states} states, not {self.n_states}.")
+        states = named or Alphabet.numbered(self.n_states, "state")
+        return {name: part.for_states(states) for name, part in parts.items()}
+
+    def _with_parts(self, change: Callable[[str, Emissions], Emissions], **own: Floats) -> Self:
+        twin = super().unchecked(**own)
+        vars(twin)["parts"] = {name: change(name, part) for name, part in self.parts.items()}
+        return twin
+
+    def parameters(self) -> dict[str, Any]:
+        return {**super().parameters(), **self._argument(self.parts)}
+
+    def take(self, order: Sequence[int]) -> Self:
+        parts = {name: part.take(order) for name, part in self.parts.items()}
+        own = {name: each.take(order) for name, each in self.numbers.items()}
+        return self.replace(**own, **self._argument(parts))
+
+    def leaves(self) -> dict[str, tuple[Emissions, str]]:
+        return super().leaves() | self._dotted(lambda _, part: part.leaves())
+
+    def arrays(self) -> dict[str, Floats]:
+        return super().arrays() | self._dotted(lambda _, part: part.arrays())
+
+    def unchecked(self, **arrays: Floats) -> Self:
+        def change(name: str, part: Emissions) -> Emissions:
+            paths = {each: f"{name}.{each}" for each in part.arrays()}
+            return part.unchecked(**{n: arrays[path] for n, path in paths.items() if path in arrays})
+
+        return self._with_parts(change, **{n: arrays[n] for n in self._typed if n in arrays})
+
+    def log_prior(self, rules: Rules) -> float:
+        parts = (part.log_prior(rules.within(name)) for name, part in self.parts.items())
+        return super().log_prior(rules) + sum(parts)
+
+    def n_free(self, rules: Rules) -> int:
+        parts = (part.n_free(rules.within(name)) for name, part in self.parts.items())
+        return super().n_free(rules) + sum(parts)
+
+    def _dotted(self, entries: Callable[[str, Emissions], Mapping[str, Any]]) -> dict[str, Any]:
+        return {
+            f"{name}.{key}": value
+            for name, part in self.parts.items()
+            for key, value in entries(name, part).items()
+        }

@@ -1,0 +1,78 @@
+"""The normal distribution with a full covariance matrix, for rows that may have gaps.
+
+Centres are K×D and matrices K×D×D. Centring always comes first, so that a large common offset
+costs no digits.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.sums import Statistics, total
+
+_LOG_2PI = math.log(2 * math.pi)
+_WORST_CONDITION = 1e-12
+
+
+def log_density(x: Floats, centres: Floats, matrices: Floats) -> Floats:
+    """T×K. The features seen are normal, with the others' rows and columns dropped."""
+    result = np.zeros((len(x), len(centres)))
+    for steps, seen in _patterns(x):
+        factors = np.linalg.cholesky(matrices[:, seen][:, :, seen])
+        whitened = np.linalg.inv(factors) @ (x[steps].T[seen] - centres[:, seen, None])
+        constants = 2 * np.log(np.einsum("kdd->kd", factors)).sum(axis=1) + seen.sum() * _LOG_2PI
+        result[steps] = -0.5 * (np.einsum("kdt,kdt->kt", whitened, whitened).T + constants)
+    return result
+
+
+def statistics(x: Floats, posteriors: Floats, centres: Floats, matrices: Floats) -> Statistics:
+    """Weighted moments about the centres, with each gap at its expectation given the rest."""
+    n_states = len(centres)
+    parts = [
+        {"count": np.zeros((n_states, 1)), "total": 0 * centres, "squares": 0 * matrices},
+    ]
+    for steps, seen in _patterns(x):
+        weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
+        deviations = x[steps].T[seen] - centres[:, seen, None]
+        weighted, counts = deviations * weights, weights.sum(axis=2)
+        totals, squares = weighted.sum(axis=2), weighted @ deviations.mT
+        if not seen.all():
+            slopes = regression(matrices, seen)
+            unexplained = matrices - slopes @ matrices[:, seen]
+            totals = (slopes @ totals[..., None])[..., 0]
+            squares = slopes @ squares @ slopes.mT + counts[..., None] * unexplained
+        parts.append({"count": counts, "total": totals, "squares": squares})
+    result: Statistics = total(parts)
+    return result
+
+
+def regression(matrices: Floats, known: Booleans) -> Floats:
+    """…×D×known: the expected deviation of each feature, for a unit deviation of each known."""
+    rows = matrices[..., known, :]
+    return np.linalg.solve(rows[..., known], rows).mT
+
+
+def at_least(matrices: Floats, floors: Floats) -> tuple[Floats, Booleans]:
+    """The likeliest matrices that exceed diag(floors) in all directions, and which were raised."""
+    units = np.sqrt(floors)[:, None] * np.sqrt(floors)[..., None]
+    values, vectors = np.linalg.eigh(matrices / units)
+    # Past this, rounding would leave the matrix with no Cholesky factor.
+    own_scales = np.einsum("kde,kd->ke", vectors**2, np.einsum("kdd->kd", matrices / units))
+    lifts = np.maximum(np.maximum(_WORST_CONDITION * own_scales, 1) - values, 0)
+    raised = matrices + units * ((vectors * lifts[:, None]) @ vectors.mT)
+    return (raised + raised.mT) / 2, lifts.any(axis=1)
+
+
+def _patterns(x: Floats) -> Iterator[tuple[slice | Integers, Booleans]]:
+    """Groups of steps that have the same features, and those features. None is empty."""
+    seen = x == x
+    if seen.all():
+        yield slice(None), np.ones(x.shape[1], bool)
+        return
+    order = np.lexsort(np.packbits(seen, axis=1).T)
+    changes = np.flatnonzero((seen[order[1:]] != seen[order[:-1]]).any(axis=1)) + 1
+    for steps in np.split(order, changes):
+        if seen[steps[0]].any():
+            yield steps, seen[steps[0]]

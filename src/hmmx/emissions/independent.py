@@ -1,0 +1,148 @@
+"""The common part of families whose features are independent given the state.
+
+Inside them time is the last axis, which is where NumPy is quick: observations are D×T,
+parameters K×D×1, and results K×D×T. Missing values are dealt with here, once.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.base import Emissions
+from hmmx.emissions.numeric import encode_counts
+from hmmx.emissions.rules import PROBE
+from hmmx.emissions.sums import Statistics, by_blocks, total
+from hmmx.errors import HMMError
+
+if TYPE_CHECKING:
+    from hmmx import engine
+
+_STAND_IN = 1.0  # For a missing value: every family can score it, and it gets no weight.
+_WORTH_TABULATING = 1000
+
+
+class Independent(Emissions):
+    """A family gives `log_densities`, `terms` and `update`, as if nothing were ever missing."""
+
+    @abstractmethod
+    def log_densities(self, x: Floats) -> Floats:
+        """K×D×T: the log density of each of the D×T values in each state."""
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        """What to sum over time: arrays that broadcast to K×D×T, with any further axes in front.
+
+        `update` receives their weighted sums under the same names, and the weights' as "count".
+        """
+        return {"total": x}
+
+    def distribution(self) -> Any:
+        """The states as one frozen distribution of scipy.stats, with parameters K×D×1."""
+        raise HMMError(f"{type(self).__name__} has no distribution function, and so no residuals.")
+
+    def per_feature(self, name: str, given: Any) -> Floats:
+        """Read a parameter: K values or K×D. Later ones may give one value for all D features."""
+        is_first = not self._typed
+        values = self.per_state(name, given)
+        if is_first:
+            self.n_features = values[0].size
+            return values
+        first_name = next(iter(self._typed))
+        shape = getattr(self, first_name).shape
+        if values.shape == shape:
+            return values
+        if values[0].size != 1:
+            raise HMMError(f"{name} has shape {values.shape}, but {first_name} {shape}.")
+        return self.per_state(name, values.repeat(self.n_features).reshape(shape))
+
+    def table(self, values: Floats) -> Floats:
+        """A parameter as K×D."""
+        return values.reshape(self.n_states, -1)
+
+    def over_time(self, values: Floats) -> Floats:
+        """A parameter as K×D×1."""
+        return values.reshape(self.n_states, -1, 1)
+
+    def rises(self, name: str, x: Floats) -> Floats:
+        """The terms that `Rules.climb` needs: how the densities change with one parameter."""
+        values = getattr(self, name)
+        probes = (self.unchecked(**{name: values * np.exp(step)}) for step in (-PROBE, PROBE))
+        return np.stack([probe.log_densities(x) for probe in probes]) - self.log_densities(x)
+
+    def log_density(self, encoded: Floats) -> Floats:
+        result = np.empty((len(encoded), self.n_states))
+
+        def fill(steps: slice) -> None:
+            x, gaps = _time_last(encoded[steps])
+            densities = self.log_densities(x)
+            if gaps is not None:
+                densities = np.where(gaps, 0, densities)
+            result[steps] = (densities.sum(axis=1) if len(x) > 1 else densities[:, 0]).T
+
+        by_blocks(fill, len(encoded), self.n_states * self.n_features)
+        return result
+
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
+        def sums(steps: slice) -> Statistics:
+            x, gaps = _time_last(encoded[steps])
+            weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
+            if gaps is not None:
+                weights = weights * ~gaps
+            terms = {"count": np.ones(x.shape), **self.terms(x)}
+            return {name: np.einsum("...t,...t", term, weights) for name, term in terms.items()}
+
+        statistics: Statistics = total(by_blocks(sums, len(encoded), self.n_states * self.n_features))
+        return statistics
+
+    def tails(self, encoded: Floats) -> Floats:
+        distribution, x = self.distribution(), encoded.T
+        if hasattr(distribution, "pmf"):
+            half = distribution.pmf(x) / 2
+            tails = distribution.cdf(x - 1) + half, distribution.sf(x) + half
+        else:
+            tails = distribution.cdf(x), distribution.sf(x)
+        return np.moveaxis(tails, -1, 1)
+
+
+class Counts(Independent):
+    """Whole numbers from 0 up. They repeat, so in long data each is dealt with only once."""
+
+    def encode(self, values: Any) -> Floats:
+        return encode_counts(values, self.n_features)
+
+    def scores(self, encoded: Floats) -> engine.Scores:
+        from hmmx import engine
+
+        if (tabulated := _tabulate(encoded)) is None:
+            return super().scores(encoded)
+        counts, codes = tabulated
+        return engine.TabulatedScores(self.log_density(counts), codes)
+
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
+        if (tabulated := _tabulate(encoded)) is None:
+            return super().statistics(encoded, posteriors)
+        from hmmx.emissions.kernels import sums_by_code
+
+        counts, codes = tabulated
+        return super().statistics(counts, sums_by_code(codes, posteriors, len(counts)))
+
+
+def _time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
+    x = np.ascontiguousarray(encoded.T)
+    gaps = np.isnan(x)
+    return (np.where(gaps, _STAND_IN, x), gaps) if np.count_nonzero(gaps) else (x, None)
+
+
+def _tabulate(encoded: Floats) -> tuple[Floats, Integers] | None:
+    """The counts in the range of the data and then NaN, and each step's place among them."""
+    if encoded.shape[1] > 1 or len(encoded) < _WORTH_TABULATING:
+        return None
+    low, high = np.fmin.reduce(encoded, axis=None), np.fmax.reduce(encoded, axis=None)
+    if not 4 * (high - low) < len(encoded) or high >= 2**52:
+        return None
+    codes = np.fmin(encoded[:, 0], high + 1).astype(np.int64)
+    codes -= int(low)
+    return np.append(np.arange(low, high + 1), np.nan)[:, None], codes

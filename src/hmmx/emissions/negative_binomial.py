@@ -1,0 +1,68 @@
+"""Counts that vary more than Poisson counts do."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.independent import Counts
+from hmmx.emissions.numeric import Extent, standardise
+from hmmx.emissions.rules import Bounds, Rules
+from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.sums import Statistics
+
+_LEAST_SIZE = 1e-6
+_LEAST_EXCESS = 1e-6  # With a variance this close to its mean, a state is Poisson.
+
+
+class NegativeBinomial(Counts):
+    """Counts with mean μ = `means[i]` and variance μ + μ² / `sizes[i]`. Both are K or K×D."""
+
+    family = "negative_binomial"
+    keeps_zeros = ("means",)
+
+    def __init__(self, means: Any, sizes: Any) -> None:
+        self.means = self.per_feature("means", means)
+        self.sizes = self.per_feature("sizes", sizes)
+        self.require("mean", self.means, self.means >= 0, "is negative")
+        self.require("size", self.sizes, self.sizes > 0, "is not positive")
+
+    def log_densities(self, x: Floats) -> Floats:
+        # size / trials times the binomial probability of `size` successes and x failures.
+        means, sizes = self.over_time(self.means), self.over_time(self.sizes)
+        trials = x + sizes
+        scale = trials / (means + sizes)
+        peaks = log_peak(sizes) + log_peak(x) - log_peak(trials) - np.log1p(x / sizes)
+        return peaks - deviance(sizes, scale * sizes) - deviance(x, scale * means)
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
+        return rng.poisson(rng.gamma(self.sizes[states], (self.means / self.sizes)[states]))
+
+    def moments(self) -> tuple[Floats, Floats]:
+        return self.means, self.means + self.means**2 / self.sizes
+
+    def distribution(self) -> Any:
+        from scipy import stats
+
+        means, sizes = self.over_time(self.means), self.over_time(self.sizes)
+        return stats.nbinom(sizes, sizes / (sizes + means))
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        # A count that a state cannot emit has no weight there, but its rise is −∞ + ∞.
+        with np.errstate(invalid="ignore"):
+            return {"total": x, "rises": np.nan_to_num(self.rises("sizes", x), copy=False)}
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        means = rules.mean("means", statistics["total"], statistics["count"], self.means)
+        limits = Bounds(_LEAST_SIZE, means / _LEAST_EXCESS)
+        sizes = rules.climb("sizes", statistics["rises"], self.sizes, limits)
+        return self.unchecked(means=means, sizes=sizes)
+
+    @classmethod
+    def blank(cls, survey: Extent, n_states: int) -> Self:
+        means = np.maximum(survey.middle, 1)
+        sizes = np.maximum(4 * means / survey.width, 1) ** 2
+        return cls(survey.for_each(n_states, means), survey.for_each(n_states, sizes))
+
+    def features(self, encoded: Floats) -> Floats:
+        return standardise(np.log1p(encoded))

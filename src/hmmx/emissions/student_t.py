@@ -1,0 +1,94 @@
+"""Emissions with heavy tails, which outliers disturb little."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.independent import Independent
+from hmmx.emissions.numeric import Extent, least_spreads, standardise
+from hmmx.emissions.rules import Bounds, Rules, ratio
+from hmmx.emissions.special import log_peak
+from hmmx.emissions.sums import Statistics
+
+_DEGREES = Bounds(0.1, 1e6)  # At the top, a state is normal.
+
+
+class StudentT(Independent):
+    """Student's t, shifted by `locations` and stretched by `scales`. All three are K or K×D."""
+
+    family = "student_t"
+
+    def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
+        self.locations = self.per_feature("locations", locations)
+        self.scales = self.per_feature("scales", scales)
+        self.degrees_of_freedom = self.per_feature("degrees_of_freedom", degrees_of_freedom)
+        self.require("scale", self.scales, self.scales > 0, "is not positive")
+        degrees = self.degrees_of_freedom
+        self.require("degrees_of_freedom", degrees, degrees > 0, "is not positive")
+
+    def log_densities(self, x: Floats) -> Floats:
+        half = self.over_time(self.degrees_of_freedom) / 2
+        # log Γ(half + ½) − log Γ(half) − ½ log half, which tends to 0.
+        gammas = (half - 0.5) * np.log1p(0.5 / half) - 0.5 + log_peak(half) - log_peak(half + 0.5)
+        heights = gammas - np.log(self.over_time(self.scales) * math.sqrt(2 * math.pi))
+        with np.errstate(over="ignore"):
+            return heights - (half + 0.5) * np.log1p(self._standardised(x) ** 2 * (0.5 / half))
+
+    def _standardised(self, x: Floats) -> Floats:
+        return (x - self.over_time(self.locations)) / self.over_time(self.scales)
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
+        noise = rng.standard_t(self.degrees_of_freedom[states])
+        return self.locations[states] + self.scales[states] * noise
+
+    def moments(self) -> tuple[Floats, Floats]:
+        """The variance is infinite up to 2 degrees of freedom. The location serves as the mean."""
+        degrees = self.degrees_of_freedom
+        variances = self.scales**2 * ratio(degrees, degrees - 2)
+        return self.locations, np.where(degrees > 2, variances, np.inf)
+
+    def distribution(self) -> Any:
+        from scipy import stats
+
+        return stats.t(*map(self.over_time, (self.degrees_of_freedom, self.locations, self.scales)))
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        # A t is a normal whose precision is random; this is its expected value given x.
+        z, degrees = self._standardised(x), self.over_time(self.degrees_of_freedom)
+        precisions = (degrees + 1) / (degrees + z**2)
+        return {
+            "precision": precisions,
+            "total": precisions * z,
+            "squares": precisions * z**2,
+            "rises": self.rises("degrees_of_freedom", x),
+        }
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        precision, total = statistics["precision"], statistics["total"]
+        centres, units = self.table(self.locations), self.table(self.scales)
+        wanted = centres + units * ratio(total, precision)
+        locations = rules.choose("locations", wanted, self.locations)
+        shifts = (self.table(locations) - centres) / units
+        squares = statistics["squares"] - shifts * (2 * total - shifts * precision)
+        spreads = units * np.sqrt(ratio(np.maximum(squares, 0), statistics["count"]))
+        return self.unchecked(
+            locations=locations,
+            scales=rules.choose("scales", spreads, self.scales),
+            degrees_of_freedom=rules.climb(
+                "degrees_of_freedom", statistics["rises"], self.degrees_of_freedom, _DEGREES
+            ),
+        )
+
+    def bounds(self, sample: Floats) -> dict[str, Bounds]:
+        return {"scales": Bounds(np.minimum(least_spreads(sample), self.scales))}
+
+    @classmethod
+    def blank(cls, survey: Extent, n_states: int) -> Self:
+        return cls(*(survey.for_each(n_states, each) for each in (survey.middle, survey.width, 8)))
+
+    def features(self, encoded: Floats) -> Floats:
+        """Ranks, so that no state is spent on an outlier."""
+        ranks = [np.searchsorted(np.sort(column), column) for column in encoded.T]
+        return standardise(np.where(np.isnan(encoded), np.nan, np.column_stack(ranks)))

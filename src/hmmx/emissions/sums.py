@@ -1,0 +1,26 @@
+"""Statistics: sums that add across chunks, threads and machines."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, TypeAlias, TypeVar
+
+Statistics: TypeAlias = dict[str, Any]
+_Sum = TypeVar("_Sum")
+
+_BLOCK_CELLS = 1 << 16  # NumPy's temporaries for a block of this size stay in the cache.
+
+
+def total(parts: Sequence[Any]) -> Any:
+    """The sum of numbers or arrays, the union of sets, or a dict of such totals."""
+    if len(parts) == 1 or parts[0] is None:
+        return parts[0]
+    if isinstance(parts[0], dict):
+        return {name: total([part[name] for part in parts]) for name in parts[0]}
+    return reduce(operator.or_ if isinstance(parts[0], frozenset) else operator.add, parts)
+
+
+def by_blocks(function: Callable[[slice], _Sum], n_steps: int, cells_a_step: int) -> list[_Sum]:
+    """`function` of each of some ranges of steps, which are short enough to stay in the cache."""
+    length = max(_BLOCK_CELLS // cells_a_step, 16)
+    return [function(slice(first, first + length)) for first in range(0, n_steps or 1, length)]
