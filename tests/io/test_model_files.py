@@ -4,6 +4,8 @@ import copy
 import json
 import os
 import stat
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,10 @@ from hmmx.io.models import dumps, example_names, example_text, loads
 from hmmx.io.streams import open_output
 
 BOXES = json.loads(dumps(hmmx.example("boxes")))
+STORED = [
+    tomllib.loads(example_text("weather")),
+    *(json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("format-1/*"))),
+]
 SUFFIXES = ["json", "toml", "json.gz"]
 
 
@@ -214,6 +220,3 @@ def test_any_damage_gives_a_model_that_saves_or_a_clear_error(data):
     except hmmx.HMMError:
         return
     assert dumps(loads(text)) == text
-
-
-STORED = [BOXES, __import__("tomllib").loads(example_text("weather"))]

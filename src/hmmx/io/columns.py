@@ -23,6 +23,8 @@ class Choice(NamedTuple):
 
 
 def choose_columns(layout: Layout, request: Request, is_symbol: Callable[[str], bool]) -> Choice:
+    if not layout.rows:
+        raise HMMError("it has no observations.")
     names = layout.names
     by = None if request.by is None else _find(request.by, layout)
     others = [n for n in range(len(names)) if n != by]
@@ -38,7 +40,7 @@ def choose_columns(layout: Layout, request: Request, is_symbol: Callable[[str], 
             n for n in unlabelled if not layout.sample(n) or any(map(is_value, layout.sample(n)))
         ]
         written_by_hmmx = [n for n in others if re.fullmatch(r"observation\d*", names[n])]
-        only = others if len(others) == 1 else []
+        only = others if len(others) == 1 and request.symbolic else []
         for observed in (unlabelled, written_by_hmmx, fitting, only):
             if len(observed) == request.n_columns:
                 break

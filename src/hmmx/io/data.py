@@ -1,6 +1,6 @@
 """Data files as sequences that a model can take, or that one can be fitted to."""
 
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Literal, TypedDict, Unpack
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions import Categorical, Emissions
+from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError
 from hmmx.frames import from_columns
 from hmmx.io.cells import NameFinder, is_missing
@@ -65,7 +65,7 @@ class Data:
 
     def _values(self) -> Any:
         first, *others = self.records.columns.values()
-        if self.emissions is None:
+        if self.emissions is None or isinstance(self.emissions, Precomputed):
             return from_columns(self.columns) if others else _spelt_out(first)
         if isinstance(self.emissions, Categorical) and isinstance(first, Coded):
             return Indices(first.codes, missing=len(self.emissions.symbols))
@@ -77,13 +77,12 @@ class Data:
 
 def columns_of(emissions: Emissions) -> list[tuple[str | None, Emissions]]:
     """For each column of an observation: its name, if the family has one, and what reads it."""
-    for value in emissions.parameters().values():
-        if isinstance(value, Mapping) and all(isinstance(v, Emissions) for v in value.values()):
-            return [(name, columns_of(part)[0][1]) for name, part in value.items()]
-        inner = value[0] if isinstance(value, list | tuple) and value else value
-        if isinstance(inner, Emissions):
-            return columns_of(inner)
-    return [(None, emissions)] * emissions.n_features
+    if isinstance(emissions, Columns):
+        return [(name, columns_of(part)[0][1]) for name, part in emissions.columns.items()]
+    if isinstance(emissions, Mixture):
+        return columns_of(emissions.components[0])
+    width = emissions.n_states if isinstance(emissions, Precomputed) else emissions.n_features
+    return [(None, emissions)] * width
 
 
 def read_batches(
@@ -138,6 +137,7 @@ class _Reader:
     def __init__(self, model: HMM | None, options: Options) -> None:
         columns, symbolic = options.get("columns") or [], options.get("symbolic", False)
         self._emissions = model.emissions if model else None
+        self._states = model.states if model else ()
         self._spellers: dict[int, _Speller] = {}
         settings: dict[str, Any] = {**options, "columns": columns, "n_columns": len(columns) or 1}
         if model:
@@ -184,6 +184,8 @@ class _Reader:
                 name: self._respell(n, column, records) if isinstance(column, Coded) else column
                 for n, (name, column) in enumerate(records.columns.items())
             }
+            if isinstance(self._emissions, Precomputed):
+                columns = _named_as_states(columns, self._states)
             data = Data(source, replace(records, columns=columns), self._emissions)
             if self._emissions and not isinstance(self._emissions, Categorical):
                 self._emissions.encode(data.sequences.values)
@@ -227,6 +229,15 @@ class _Speller:
             return matches[0]
         is_gap = text is None or is_missing(text) or self.family.unknown == "missing"
         return len(self.names) if is_gap else self._unknown
+
+
+def _named_as_states(columns: dict[str, Any], states: Sequence[object]) -> dict[str, Any]:
+    """Columns under the model's spelling of its states, if that is what they are named after."""
+    finder = NameFinder(states)
+    matches = [finder.matches(name) for name in columns]
+    if sorted(matches) != [[state] for state in range(len(states))]:
+        return columns
+    return {str(states[n]): each for [n], each in zip(matches, columns.values(), strict=True)}
 
 
 def _spelt_out(column: Floats | Coded) -> NDArray[Any]:

@@ -29,7 +29,7 @@ def to_document(model: HMM) -> dict[str, Any]:
 def from_document(document: dict[str, Any]) -> HMM:
     arguments = dict(document)
     version = arguments.pop("format", FORMAT)
-    if type(version) is not int or version < 1:
+    if type(version) not in (int, float) or not version >= 1:
         raise HMMError(f"format is {version!r:.60}. A model file has format = {FORMAT}.")
     if version > FORMAT:
         raise HMMError(f"it has format {version}, but this hmmx reads only {FORMAT}. Upgrade hmmx.")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from statistics import multimode
 from typing import NamedTuple
 
@@ -16,11 +16,17 @@ SAMPLE_ROWS = 200
 
 NUMBER = re.compile(r"[-+−]?(?=\.?\d)\d*(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _PERHAPS_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_WITH_BOTH_MARKS = re.compile(r"[-+−]?\d{1,3}([.,])(\d{3}\1)*\d{3}(?!\1)(?P<decimal>[.,])\d+")
 _PLAINLY_A_TITLE = re.compile(r"#|sep=|.*:$|\S+ \S+ \S")
 
 
 class DoubtfulHeaderError(HMMError):
     """The first row has both words and values."""
+
+
+class NumberStyle(NamedTuple):
+    decimal_mark: str
+    is_grouped: bool  # whether to take out thousands separators, rather than refuse them
 
 
 class Row(NamedTuple):
@@ -105,22 +111,22 @@ def choose_layout(
     return Layout(separator, rows[position], rows[position + 1 :])
 
 
-def choose_decimal_mark(
-    marked: Iterable[str], layout: Layout, columns: Iterable[int]
-) -> str | None:
-    """The decimal mark, judged from cells that hold a point or comma. None if it could as well be
-    a thousands separator."""
-    doubtful = None
-    for cell in filter(NUMBER.fullmatch, marked):
-        if not _PERHAPS_THOUSANDS.fullmatch(cell):
-            return "," if cell.count(",") == 1 and "." not in cell else "."
-        doubtful = doubtful or cell
-    if doubtful is None:
-        return "."
+def choose_number_style(
+    marked: Sequence[str], layout: Layout, columns: Iterable[int]
+) -> NumberStyle | None:
+    """How numbers are written, judged from cells that hold a point or comma. None if the mark
+    could be either a decimal mark or a thousands separator."""
+    for both in filter(None, map(_WITH_BOTH_MARKS.fullmatch, marked)):
+        return NumberStyle(both["decimal"], is_grouped=True)
+    numbers = list(filter(NUMBER.fullmatch, marked))
+    for cell in filterfalse(_PERHAPS_THOUSANDS.fullmatch, numbers):
+        return NumberStyle("," if cell.count(",") == 1 else ".", is_grouped=False)
     # 1.120 is a fraction, unless it stands beside 963 or was saved where points mark thousands.
     cells = (cell for column in columns for cell in layout.sample(column))
     has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-    return None if "," in doubtful or layout.separator == ";" or has_hundreds else "."
+    if numbers and ("," in numbers[0] or layout.separator == ";" or has_hundreds):
+        return None
+    return NumberStyle(".", is_grouped=False)
 
 
 def _filled_rows(lines: Sequence[str], separator: str) -> list[Row]:

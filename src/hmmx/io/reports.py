@@ -58,9 +58,10 @@ def sample_block(model: HMM, samples: Any) -> Block:
     owners, indices = _number_steps(samples.indices.lengths)
     values = samples.observations.values
     if values.dtype.names:
-        observed = {name: values[name] for name in values.dtype.names}
+        parts = (_by_feature(name, values[name]) for name in values.dtype.names)
+        observed = {name: column for part in parts for name, column in part.items()}
     else:
-        observed = _by_feature(model, "observation", values)
+        observed = _by_feature("observation", values)
     before = {"sequence": owners + 1, "index": indices}
     return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.states)})
 
@@ -79,18 +80,19 @@ def forecast_block(data: Data, model: HMM, forecasts: Any, with_file: bool) -> B
     if (symbols := forecasts[0].symbols) is not None:
         block |= _probability_columns(symbols, rows("symbol_probabilities"), "P(observe {})")
     if forecasts[0].mean is not None:
-        block |= _by_feature(model, "mean", rows("mean"))
-        block |= _by_feature(model, "variance", rows("variance"))
+        names = [name for name, _ in columns_of(model.emissions) if name]
+        block |= _by_feature("mean", rows("mean"), names)
+        block |= _by_feature("variance", rows("variance"), names)
     return block
 
 
-def _by_feature(model: HMM, title: str, table: NDArray[Any]) -> dict[str, Column]:
+def _by_feature(title: str, table: NDArray[Any], names: Sequence[str] = ()) -> dict[str, Column]:
     """`mean`; or `mean1` and `mean2`; or `mean_step` and `mean_angle`."""
     if table.ndim == 1:
         return {title: table}
-    names = (name for name, _ in columns_of(model.emissions))
-    suffixes = (f"_{name}" if name else str(n) for n, name in enumerate(names, 1))
-    return {title + suffix: column for suffix, column in zip(suffixes, table.T, strict=True)}
+    if len(names) == table.shape[1]:
+        return {f"{title}_{name}": column for name, column in zip(names, table.T, strict=True)}
+    return {f"{title}{n}": column for n, column in enumerate(table.T, 1)}
 
 
 def _number_steps(lengths: Integers) -> tuple[Integers, Integers]:

@@ -109,7 +109,7 @@ class _Writer:
             return list(np.take(column.texts, column.codes[rows]).tolist())  # type: ignore[arg-type]
         part = column[rows]
         if isinstance(part, list) or _is_text(part):
-            return self._texts(list(map(str, part)))
+            return self._texts(part if isinstance(part, list) else list(map(str, part.tolist())))
         if self._format == "table" and part.dtype.kind == "f":
             return list(map("{:.10g}".format, part.tolist()))
         # msgspec prints the shortest exact digits many times as fast as `repr`.
@@ -151,7 +151,7 @@ class _Writer:
 
 
 def _is_text(column: Column) -> bool:
-    return not isinstance(column, np.ndarray) or column.dtype.kind in "OUT"
+    return not isinstance(column, np.ndarray) or column.dtype.kind not in "iuf"
 
 
 def _join(cells: list[list[str]], separator: str) -> str:

@@ -9,15 +9,17 @@ from typing import Any, NoReturn
 from duckdb import DuckDBPyConnection
 
 from hmmx.errors import HMMError
-from hmmx.io.cells import MISSING
+from hmmx.io.cells import MISSING, is_figure
 from hmmx.io.columns import Choice
-from hmmx.io.layout import choose_decimal_mark
+from hmmx.io.layout import NumberStyle, choose_number_style
 from hmmx.io.records import Request
 from hmmx.io.sources import Source
 
 # What a row may be besides data. Those past _SKIPPED are faults.
-DATA, BLANK_LINE, _SKIPPED, _RAGGED, _TOTALS, _NO_ID = range(6)
-_SUMMARY = r"(?i)(.+ |sub-?)?totals?:? *|(sum|summe|gesamt|mean|average):? *"
+DATA, BLANK_LINE, _SKIPPED, _RAGGED, _TOTALS, _NOTE, _NO_ID = range(7)
+_TOTAL = "(.+ |sub-?)?totals?:?"
+_SUMMARY = f"{_TOTAL}|(sum|summe|gesamt|mean|average):?"
+_MISSING_OR_NUMBER = "|".join([*MISSING, "[-+.]?[0-9].*"])
 
 
 def stage(database: DuckDBPyConnection, source: Source, choice: Choice, request: Request) -> None:
@@ -42,36 +44,49 @@ class _Staging:
 
     def load(self) -> None:
         source, by = self._source, self._choice.by
-        given = self._request.decimal if source.is_text else None
-        mark = given or self._decimal_mark()
-        values = [f"{_number(n, mark, may_be_grouped=bool(given))} AS v{n}" for n in self._numeric]
+        style = self._number_style()
+        values = [f"{_number(n, style)} AS v{n}" for n in self._numeric]
         values += [f"{_text(n)} AS v{n}" for n in self._symbolic]
         values += [f"{_text(n)} AS label{n}" for n in {*self._kept, by} if n is not None]
-        label = next((n for n in self._choice.labels if n != by), None)
-        is_totals = (
-            f"c{label}::VARCHAR >= 'A' AND regexp_full_match(c{label}::VARCHAR, '{_SUMMARY}')"
-        )
+        is_totals, is_note = self._strangers()
         self._database.execute(f"""
             CREATE TABLE cells AS SELECT {", ".join(values)}, CASE
                 WHEN {source.is_blank_line} THEN {BLANK_LINE}
                 WHEN {source.is_skipped} THEN {_SKIPPED}
                 WHEN {source.is_ragged} THEN {_RAGGED}
-                WHEN {"false" if label is None else is_totals} THEN {_TOTALS}
+                WHEN {is_totals} THEN {_TOTALS}
+                WHEN {is_note} THEN {_NOTE}
                 WHEN {"false" if by is None else f"{_text(by)} = ''"} THEN {_NO_ID}
                 ELSE {DATA} END::TINYINT AS kind
             FROM source""")
 
-    def _decimal_mark(self) -> str:
+    def _strangers(self) -> tuple[str, str]:
+        """SQL conditions on the first label that is not the id: that its row holds totals, and
+        that it is a note, such as `Source: a survey,`, which would pass for a missing step."""
+        label = next((n for n in self._choice.labels if n != self._choice.by), None)
+        if label is None or not self._source.is_text:
+            return "false", "false"
+        sample = self._source.layout.sample(label)
+        if 2 * sum(map(is_figure, sample)) <= len(sample):
+            return _matches(label, _TOTAL, f"contains(lower(c{label}), 'total')"), "false"
+        is_word = f"(c{label} >= 'A' OR c{label} < '0')"
+        is_empty = " AND ".join(f"{_text(n)} = ''" for n in self._choice.observed)
+        is_note = f"{is_empty} AND NOT {_matches(label, _MISSING_OR_NUMBER)}"
+        return _matches(label, _SUMMARY, is_word), f"CASE WHEN {is_word} THEN {is_note} END"
+
+    def _number_style(self) -> NumberStyle:
         if not self._numeric or not self._source.is_text:
-            return "."
+            return NumberStyle(".", is_grouped=False)
+        if self._request.decimal:
+            return NumberStyle(self._request.decimal, is_grouped=True)
         cells = ", ".join(f"c{n}" for n in self._numeric)
         rows = self._database.execute(f"""
             SELECT {cells} FROM source
             WHERE contains(concat({cells}), '.') OR contains(concat({cells}), ',') LIMIT 1000
         """).fetchall()
         marked = [cell.strip() for row in rows for cell in row if cell and set(cell) & set(".,")]
-        if mark := choose_decimal_mark(marked, self._source.layout, self._numeric):
-            return mark
+        if style := choose_number_style(marked, self._source.layout, self._numeric):
+            return style
         (index,) = self._one(f"""
             SELECT n FROM (SELECT row_number() OVER () - 1 AS n, * FROM source)
             WHERE regexp_matches(concat({cells}), '[.,]') LIMIT 1""")
@@ -98,6 +113,8 @@ class _Staging:
                 f"{len(self._names)}. Give each row a cell for each column, close any open "
                 "quotation mark, and quote a value that holds the separator."
             )
+        if kind == _NOTE:
+            raise HMMError(f"{place} looks like a note. Delete it, or write NA for a missing step.")
         if kind == _NO_ID:
             raise HMMError(
                 f"{place} has no {self._request.by!r}. Give every row its sequence's id."
@@ -107,7 +124,7 @@ class _Staging:
             f"{place}, column {self._names[column]!r}: {cells[column]!r} is not a number. "
             + (
                 "Remove any thousands separators, or name the decimal mark with --decimal."
-                if set(cells[column]) & set(".,' ") and cells[column][-1].isdigit()
+                if is_figure(cells[column]) and not set(cells[column][1:]) & set("-/:")
                 else "Correct it, or write NA for a missing value."
             )
         )
@@ -144,12 +161,17 @@ def _text(n: int) -> str:
     return f"coalesce(trim(c{n}::VARCHAR, ' \t\u00a0'), '')"
 
 
-def _number(n: int, mark: str, may_be_grouped: bool) -> str:
+def _matches(n: int, pattern: str, quick_test: str = "true") -> str:
+    return f"CASE WHEN {quick_test} THEN regexp_full_match(lower({_text(n)}), '{pattern}') END"
+
+
+def _number(n: int, style: NumberStyle) -> str:
     """SQL for column n as a number: NaN where it is missing, and NULL where it is unreadable.
     Only a cell that the quick cast refuses goes through the rest."""
+    mark = style.decimal_mark
     swapped = "replace(replace({0}, '.', '?'), ',', '.')" if mark == "," else "{0}"
     text = f"replace({_text(n)}, '−', '-')"
-    if may_be_grouped:
+    if style.is_grouped:
         group = f"[{'.' if mark == ',' else ','}''’ \u00a0\u202f]"
         grouped = rf"[-+]?\d{{1,3}}({group}\d{{3}})+([{mark}]\d*)?"
         text = f"""CASE WHEN regexp_full_match({text}, '{grouped}')

@@ -1,0 +1,71 @@
+"""Every later version must open these format-1 files, so they are never regenerated."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import hmmx
+from hmmx.emissions import FAMILIES
+from hmmx.io.data import read_data
+from hmmx.io.models import dumps, loads
+
+FOLDER = Path(__file__).parent / "format-1"
+normal = stats.norm.pdf
+
+# For each family: a table of two steps, and a step's density in each of the two states.
+CASES = {
+    "bernoulli": ("x\n1\n0", lambda x: stats.bernoulli.pmf(x, [0.2, 0.7])),
+    "categorical": ("x\nb\na", {"a": [1 / 3, 0.9], "b": [2 / 3, 0.1]}.get),
+    "columns": (
+        "Sky,Count\nsun,3\nrain,0",
+        lambda sky, n: (
+            stats.poisson.pmf(n, [1.5, 4]) * {"sun": [0.8, 0.3], "rain": [0.2, 0.7]}[sky]
+        ),
+    ),
+    "gamma": (
+        "x\n0\n1.5",
+        lambda x: stats.gamma.pdf(x, [2, 0.5], scale=[1, 3]) * [0.9, 1] if x else [0.1, 0],
+    ),
+    "gaussian": (
+        "x,y\n0.5,1\n2,2.5",
+        lambda *x: [
+            stats.multivariate_normal.pdf(x, [0, 1], [[1, 0.5], [0.5, 2]]),
+            stats.multivariate_normal.pdf(x, [2, 3], [[2, 0], [0, 1]]),
+        ],
+    ),
+    "mixture": (
+        "x\n0.5\n4",
+        lambda x: normal(x, [0, 1], [1, 2]) * [0.3, 0.5] + normal(x, [3, 5]) * [0.7, 0.5],
+    ),
+    "multinomial": ("x,y\n1,3\n2,0", lambda x, y: stats.binom.pmf(x, x + y, [0.2, 0.6])),
+    "negative_binomial": ("x\n1\n7", lambda x: stats.nbinom.pmf(x, [3, 1.5], [3 / 5, 1.5 / 7.5])),
+    "poisson": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
+    "precomputed": ("High,Low\n-1,-2\n-inf,0.5", lambda high, low: np.exp([low, high])),
+    "student_t": ("x\n-1\n2.5", lambda x: stats.t.pdf(x, [3, 8], [0, 2], [1, 0.5])),
+    "von_mises": ("x\n-1\n2.5", lambda x: stats.vonmises.pdf(x, [2, 0.5], [0, 3])),
+}
+
+
+def test_every_family_has_a_stored_file():
+    built_in = {name for name, kind in FAMILIES.items() if kind.__module__.startswith("hmmx.")}
+    assert {path.stem for path in FOLDER.iterdir()} == set(CASES) == built_in
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_a_stored_file_scores_as_scipy_does(saved, family):
+    table, density = CASES[family]
+    rows = [line.split(",") for line in table.splitlines()[1:]]
+    first, second = (density(*(c if c.isalpha() else float(c) for c in row)) for row in rows)
+    expected = np.multiply([0.6, 0.4], first) @ [[0.7, 0.3], [0.4, 0.6]] @ second
+    model = hmmx.load(FOLDER / f"{family}.json")
+    (found,) = model.likelihood(read_data([saved(table)], model=model).sequences)
+    assert found == pytest.approx(expected, rel=1e-11)
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_a_stored_file_passes_through_toml_unchanged(family):
+    model = hmmx.load(FOLDER / f"{family}.json")
+    assert json.loads(dumps(loads(dumps(model, "toml")))) == json.loads(dumps(model))
