@@ -14,15 +14,14 @@ from numpy.typing import NDArray
 from hmmx import limits
 from hmmx.arrays import Integers
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array
+from hmmx.frames import as_array, factorised
 from hmmx.frozen import Frozen
-from hmmx.sequences import Indices, StepError, split_text
+from hmmx.sequences import Indices, StepError, is_one_word, split_text
 
 Name: TypeAlias = str | int
 
 _UNSIGNED = {np.dtype(f"{kind}{size}"): np.dtype(f"u{size}") for kind in "iu" for size in "1248"}
 _SHORT = 256
-_LARGEST_TABLE = 1 << 17
 _NOT_A_CODE = 255
 
 
@@ -89,7 +88,11 @@ class Alphabet(Frozen):
         return hash(tuple(self._codes))
 
     def is_value(self, text: str) -> bool:
-        return text in self._codes
+        """Whether this text is one step: a name or, where names are words, an unknown word."""
+        if text in self._codes:
+            return True
+        is_word = self._is_of_words and len(text) > 1 and is_one_word(text)
+        return is_word and not self._codes.keys() >= set(text)
 
     def find(self, name: object) -> int | None:
         """The code of a name, or None."""
@@ -111,20 +114,27 @@ class Alphabet(Frozen):
 
     def encode(self, values: Any, unknown_is_missing: bool = False) -> Integers:
         """The code of each step of one sequence. Arrays that already hold codes are not copied."""
+        if isinstance(values, np.ndarray):
+            return self._from_array(as_array(values), unknown_is_missing)
         if isinstance(values, Indices):
             return self._from_indices(values)
         if isinstance(values, str):
-            values = split_text(values, self.is_value)
-            if isinstance(values, str) and (codes := self._from_ascii(values)) is not None:
-                return codes
-        elif not isinstance(values, list | tuple):
-            values = self._one_column(as_array(values))
-            if self.is_numbered and _all_below(values, len(self.names)):
-                return np.ascontiguousarray(values)
-            if (codes := self._from_table(values)) is not None:
-                return codes
-            values = values.tolist()
-        return self._from_names(values, unknown_is_missing)
+            return self._from_text(values, unknown_is_missing)
+        if isinstance(values, list | tuple):
+            return self._from_names(values, unknown_is_missing)
+        if (factors := factorised(values)) is None:
+            return self._from_array(as_array(values), unknown_is_missing)
+        distinct, positions = factors
+        try:
+            return self._from_names(distinct, unknown_is_missing)[positions]
+        except StepError as error:
+            raise self._unknown(
+                distinct[error.index], (positions == error.index).argmax()
+            ) from None
+
+    @cached_property
+    def _is_of_words(self) -> bool:
+        return 2 * sum(len(text) > 1 for text in self._codes) > len(self)
 
     @cached_property
     def _name_array(self) -> NDArray[Any]:
@@ -151,39 +161,28 @@ class Alphabet(Frozen):
     def _ascii_table(self) -> bytes:
         return bytes(self._codes.get(chr(byte), _NOT_A_CODE) for byte in range(256))
 
-    def _from_ascii(self, text: str) -> Integers | None:
-        if len(self) >= _NOT_A_CODE or not text.isascii():
-            return None
-        codes = bytearray(text, "ascii").translate(self._ascii_table)
-        return None if _NOT_A_CODE in codes else np.frombuffer(codes, np.uint8)
+    def _from_text(self, text: str, unknown_is_missing: bool) -> Integers:
+        steps = split_text(text, self.is_value)
+        if isinstance(steps, str) and len(self) < _NOT_A_CODE and steps.isascii():
+            codes = bytearray(steps, "ascii").translate(self._ascii_table)
+            if unknown_is_missing:
+                codes = codes.replace(bytes([_NOT_A_CODE]), bytes([len(self)]))
+            if _NOT_A_CODE not in codes:
+                return np.frombuffer(codes, np.uint8)
+        return self._from_names(steps, unknown_is_missing)
 
-    def _from_table(self, values: NDArray[Any]) -> Integers | None:
-        """Codes for a long array of characters or small whole numbers, if all of them are names."""
-        if len(values) < _SHORT:
-            return None
-        characters = values.dtype == "U1"
-        if characters:
-            keys = values.view(np.uint32)
-        elif values.dtype.kind in "iu":
-            keys = values
-        elif values.dtype.kind == "f":
-            with np.errstate(invalid="ignore"):
-                keys = values.astype(np.int64)
-            if ((keys != values) & (values == values)).any():
-                return None
-        else:
-            return None
-        gaps = np.isnan(values) if values.dtype.kind == "f" else slice(0)
-        if values.dtype.kind == "f":
-            keys[gaps] = 0
-        if keys.min() < 0 or (size := int(keys.max()) + 1) > min(len(keys), _LARGEST_TABLE):
-            return None
-        names = map(chr if characters else int, range(size))
-        unknown = len(self) + 1
-        table = np.array([self._lookup.get(name, unknown) for name in names], self._code_type)
-        codes: Integers = table[keys]
-        codes[gaps] = len(self)
-        return None if codes.max() == unknown else codes
+    def _from_array(self, array: NDArray[Any], unknown_is_missing: bool) -> Integers:
+        array = self._one_column(array)
+        if self.is_numbered and _all_below(array, len(self.names)):
+            return np.ascontiguousarray(array)
+        if len(array) >= _SHORT and (keys := _small_keys(array)) is not None:
+            names = map(chr if array.dtype.kind == "U" else int, range(int(keys.max()) + 1))
+            unknown = len(self) + (not unknown_is_missing)
+            table = [*(self._lookup.get(name, unknown) for name in names), len(self)]
+            codes: Integers = np.array(table, self._code_type)[keys]
+            if codes.max() <= len(self):
+                return codes
+        return self._from_names(array.tolist(), unknown_is_missing)
 
     def _from_names(self, values: Sequence[Any], unknown_is_missing: bool) -> Integers:
         with suppress(KeyError, TypeError):
@@ -197,6 +196,8 @@ class Alphabet(Frozen):
         lookup = {}
         for value in distinct:
             code = len(self) if is_missing(value) else self.find(value)
+            if code is None and isinstance(value, tuple):
+                raise self._not_flat()
             if code is None and not unknown_is_missing:
                 raise self._unknown(value, values.index(value))
             lookup[value] = len(self) if code is None else code
@@ -227,7 +228,7 @@ class Alphabet(Frozen):
             "Wrap several sequences in hmmx.Sequences."
         )
 
-    def _unknown(self, value: object, index: int) -> StepError:
+    def _unknown(self, value: object, index: Any) -> StepError:
         name = as_name(value)
         if self.is_numbered:
             complaint = f"is outside the alphabet: {self.noun}s run from 0 to {len(self) - 1}."
@@ -256,3 +257,17 @@ def _all_below(codes: NDArray[Any], size: int) -> bool:
     # argmax starts faster than max, but copies a read-only array.
     largest: int = view.item(view.argmax()) if len(view) < _SHORT else int(view.max())
     return largest < size
+
+
+def _small_keys(array: NDArray[Any]) -> Integers | None:
+    """Characters or whole numbers as indices into a table no longer than they are; −1 for NaN."""
+    if array.dtype == "U1":
+        array = array.view(np.uint32)
+    if array.dtype.kind not in "iuf":
+        return None
+    if not 0 <= np.fmin.reduce(array) <= float(np.fmax.reduce(array)) < len(array):
+        return None
+    if array.dtype.kind != "f":
+        return array
+    keys: Integers = np.fmax(array, -1).astype(np.int64)
+    return None if (keys < array).any() else keys

@@ -5,14 +5,17 @@ Whatever a container calls missing becomes NaN or None.
 """
 
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmx.arrays import Integers
 from hmmx.errors import HMMError
 
-_FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf"}
+Factors: TypeAlias = tuple[list[Any], Integers]
+
+_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf"}
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -27,7 +30,7 @@ def as_array(values: Any) -> NDArray[Any]:
         return as_array(filled)
     if isinstance(values, Mapping):
         return from_columns({str(name): as_array(column) for name, column in values.items()})
-    if any(kind.__module__.partition(".")[0] in _FRAME_LIBRARIES for kind in type(values).__mro__):
+    if _is_from_library(values):
         return _from_library(values)
     if hasattr(values, "__array__") and np.ndim(values):
         return np.asarray(values)
@@ -36,6 +39,17 @@ def as_array(values: Any) -> NDArray[Any]:
     raise HMMError(
         f"{values!r:.60} is not a sequence. Give a list, string, array, series or data frame."
     )
+
+
+def factorised(values: Any) -> Factors | None:
+    """For a series of text, or a frame of one: its distinct values, and each step's place there.
+
+    The values are in order of first appearance, and end with None for the missing steps.
+    """
+    data = _wrapped(values) if _is_from_library(values) and hasattr(values, "__len__") else None
+    if isinstance(data, list):
+        data = data[0] if len(data) == 1 else None
+    return None if data is None else _factorised(data)
 
 
 def from_columns(columns: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
@@ -62,19 +76,49 @@ def _from_list(values: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
     return np.fromiter(values, object, len(values))
 
 
-def _from_library(native: Any) -> NDArray[Any]:
+def _is_from_library(values: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(values).__mro__)
+
+
+def _wrapped(native: Any) -> Any:
+    """A Narwhals series, or a list of them for a data frame; None for anything else."""
     import narwhals as nw
 
     data = nw.from_native(native, allow_series=True, pass_through=True)
     if isinstance(data, nw.LazyFrame):
         data = data.collect()
     if isinstance(data, nw.DataFrame):
-        return from_columns({str(each.name): _from_series(each) for each in data.iter_columns()})
-    return _from_series(data) if isinstance(data, nw.Series) else as_array(np.asarray(native))
+        return list(data.iter_columns())
+    return data if isinstance(data, nw.Series) else None
+
+
+def _from_library(native: Any) -> NDArray[Any]:
+    data = _wrapped(native)
+    if isinstance(data, list):
+        return from_columns({str(series.name): _from_series(series) for series in data})
+    return as_array(np.asarray(native)) if data is None else _from_series(data)
 
 
 def _from_series(series: Any) -> NDArray[Any]:
+    if factors := _factorised(series):
+        distinct, positions = factors
+        return np.fromiter(distinct, object)[positions]
     array: NDArray[Any] = series.to_numpy()
     if array.dtype == object and series.null_count():
         return np.where(series.is_null().to_numpy(), np.array(None), array)
     return array
+
+
+def _factorised(series: Any) -> Factors | None:
+    import narwhals as nw
+
+    if series.dtype not in (nw.String, nw.Categorical, nw.Enum):
+        return None
+    if series.implementation.is_pandas_like():  # Several times quicker than the general way.
+        positions, found = series.to_native().factorize()
+        return [*found.tolist(), None], np.asarray(positions)
+    distinct = series.unique(maintain_order=True).drop_nulls().to_list()
+    if not distinct:
+        return None
+    codes = series.replace_strict(distinct, list(range(len(distinct))), default=-1)
+    return [*distinct, None], codes.to_numpy()

@@ -10,6 +10,8 @@ MAX_PARAMETER_CELLS = 500_000_000
 """Entries in one dense table of parameters: 4 GB."""
 MAX_RESULT_CELLS = 2_000_000_000
 """Entries in one result, such as T×K posteriors: 16 GB."""
+MAX_DECODED_CELLS = 16_000_000_000
+"""T × K in a Viterbi search, which keeps about a byte for each."""
 MAX_SAMPLED_STEPS = 500_000_000
 MAX_MODEL_FILE_BYTES = 256 * 2**20
 MAX_CHECK_TABLE_CHARACTERS = 1_000_000

@@ -72,7 +72,7 @@ class HMM(Frozen, Displayed):
         kept = {"end": None, **self.numbers, "emissions": self.emissions, "states": self.alphabet}
         if unknown := sorted(changes.keys() - kept.keys()):
             raise HMMError(f"a model has no {unknown[0]!r}. {suggestion(unknown[0], kept)}")
-        return HMM(**{**kept, **changes})  # type: ignore[arg-type]
+        return HMM(**{**kept, **changes})
 
     @cached_property
     def chain(self) -> engine.Chain:

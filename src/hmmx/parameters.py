@@ -43,7 +43,7 @@ class Numbers(Frozen):
         summands: tuple[Numbers, ...] = (),
     ) -> None:
         self.typed = typed
-        self.values = typed if values is None else values
+        self.values = self.typed if values is None else values
         self.ratios = ratios or {}
         self.rescaled = rescaled
         self._summands = summands
@@ -243,7 +243,11 @@ def _canonical(matrix: Any) -> Any:
     """A private csr_array of floats, with sorted indices and no duplicates or stored zeros."""
     from scipy.sparse import csr_array
 
-    result = csr_array(matrix, dtype=np.float64, copy=True)
+    try:
+        result = csr_array(matrix, dtype=np.float64, copy=True)
+        result.check_format(full_check=True)  # SciPy lets indices lie outside the shape.
+    except ValueError as error:
+        raise HMMError(f"the sparse matrix is malformed: {error}.") from None
     result.sum_duplicates()
     result.eliminate_zeros()
     return result

@@ -56,6 +56,10 @@ class Encoder(Protocol):
     def is_value(self, text: str, /) -> bool: ...
 
 
+def is_one_word(text: str) -> bool:
+    return "," not in text and text.split(maxsplit=1) == [text]
+
+
 def split_text(text: str, is_value: Callable[[str], bool]) -> Sequence[str]:
     """The steps in a string: between commas, else between spaces, else its characters.
 
@@ -88,17 +92,23 @@ class Sequences:
     _texts: list[Any] | None
 
     def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any]) -> None:
-        """Gather sequences of any accepted form. The keys of a mapping become the ids."""
+        """Gather sequences of any form, or the rows of an array. A mapping's keys are the ids."""
         if isinstance(sequences, str) or not isinstance(sequences, Iterable):
             raise HMMError(f"Sequences takes a list of sequences, not {sequences!r:.60}.")
         if hasattr(sequences, "columns"):
             raise HMMError("Sequences takes a list. For a data frame, use Sequences.from_frame.")
         self.ids = list(sequences) if isinstance(sequences, Mapping) else None
+        self._rows = self._texts = None
+        if isinstance(sequences, np.ndarray) and sequences.ndim > 1:
+            count, length, *step = sequences.shape
+            self.values = as_array(sequences).reshape(count * length, *step)
+            self.offsets = _offsets(np.full(count, length))
+            return
         parts = list(sequences.values() if isinstance(sequences, Mapping) else sequences)
         # How a string splits depends on the model's symbols, so `encode` splits it again.
-        self._texts = parts if any(isinstance(part, str) for part in parts) else None
+        if any(issubclass(kind, str) for kind in set(map(type, parts))):
+            self._texts = parts
         self.values, self.offsets = _join(parts, lambda text: False)
-        self._rows = None
 
     @classmethod
     def from_lengths(cls, values: Any, lengths: ArrayLike) -> Sequences:

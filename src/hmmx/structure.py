@@ -56,11 +56,14 @@ def _named_states(given: dict[str, Any], emitting: Alphabet | int) -> Alphabet |
     # Start and end may leave out their zeros, but the emissions have a row for every state.
     count = len(emitting) if isinstance(emitting, Alphabet) else emitting
     complete = [each for each in listings if len(each) == count] or [max(listings, key=len)]
-    first = complete[0]
+    # Where the listings differ, one is misspelt: go with the majority.
+    sets = [set(map(str, each.names)) for each in complete]
+    agreed = max(sets, key=sets.count)
+    first, *others = (each for each, names in zip(complete, sets, strict=True) if names == agreed)
     if count > len(first):
         return _numbered_if_fitting(first, count)
     positional = len(mappings) < len(given) or (isinstance(emitting, int) and emitting > 0)
-    if positional and any(each != first and {*each.names} == {*first.names} for each in complete):
+    if positional and any(each != first for each in others):
         raise HMMError(
             "the states are named in different orders, so rows given by position are ambiguous. "
             "Give the order with states=[...]."

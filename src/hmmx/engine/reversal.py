@@ -18,7 +18,7 @@ from hmmx.engine.threads import parallel_map
 # Above this total, terms that were lost to underflow are too small to matter.
 _SAFE_TOTAL = 1e-250
 _WORK_PER_CALL = 4_000_000  # Python sees Ctrl-C only between calls.
-_STEPS_PER_CALL = 8192  # Keeps a call's buffers in the cache.
+_STEPS_PER_CALL = 8_200  # Buffers fit the cache, and are not a power of two apart in it.
 
 
 class Incoming(NamedTuple):
@@ -227,11 +227,10 @@ def _smooth_with_lag(
             lanes[now, state, low:high] = 0.0
         for target in range(n_states):
             scale = 1 / _weigh(incoming, beliefs, logs, t, target, weights)
-            known = lanes[later, target, low:high]
             for edge in range(incoming.bounds[target], incoming.bounds[target + 1]):
-                weight, sums = scale * weights[edge], lanes[now, incoming.sources[edge], low:high]
-                for lane in range(len(sums)):
-                    sums[lane] += weight * known[lane]
+                weight, source = scale * weights[edge], incoming.sources[edge]
+                for lane in range(np.uint64(low), np.uint64(high)):  # Unsigned cannot wrap round.
+                    lanes[now, source, lane] += weight * lanes[later, target, lane]
         if t < n_lanes:
             for state in range(n_states):
                 out[t, state] = lanes[now, state, t]

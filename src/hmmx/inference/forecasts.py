@@ -39,7 +39,7 @@ def _next_states(problem: Problem) -> Floats:
     """N×K: the distribution of the state that follows each sequence."""
     chain = problem.chain
     result = np.tile(chain.start, (len(problem.data), 1))
-    if problem.is_many:
+    if len(problem.data) != 1:
         last_beliefs = filtered(problem)[problem.last_steps()]
         result[problem.data.lengths > 0] = last_beliefs @ chain.transitions
         return result

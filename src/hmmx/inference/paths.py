@@ -19,6 +19,12 @@ from hmmx.sequences import Indices, Sequences, StepError, encode
 
 def viterbi(model: Model, x: Any) -> Any:
     problem = Problem(model, x)
+    limits.check_size(
+        "the table of back-pointers",
+        *(problem.n_steps, len(problem.states)),
+        limit=limits.MAX_DECODED_CELLS,
+        remedy="Take fewer steps at a time.",
+    )
     indices, log_joints = engine.viterbi(problem.chain, problem.scores, problem.offsets)
     problem.require_possible(log_joints)
     return _one_each(problem, indices, log_joints)
@@ -121,7 +127,7 @@ def _read_paths(path: Any, states: Alphabet) -> tuple[Sequences, bool]:
         sequence, index = encoded.locate(int(missing.argmax()))
         complaint = "is missing. A path needs a state at every step."
         raise StepError("the state", index, complaint, sequence if is_many else None)
-    return encoded, is_many
+    return encoded.with_values(encoded.values.astype(np.int32)), is_many
 
 
 def _require_lengths(paths: Sequences, lengths: Integers, is_many: bool) -> None:

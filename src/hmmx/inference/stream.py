@@ -11,6 +11,7 @@ from hmmx.engine import reversal
 from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
+from hmmx.parameters import with_labels
 from hmmx.sequences import Indices, Sequences, StepError
 
 
@@ -111,6 +112,8 @@ def _as_sequence(chunk: Any, n_features: int) -> Any:
     """A single observation as a sequence of one step; a sequence as it is."""
     if isinstance(chunk, str | Indices):
         return chunk
+    if n_features > 1 and getattr(chunk, "ndim", None) == 1:
+        chunk = with_labels(chunk)  # A row of a pandas frame.
     if isinstance(chunk, Mapping):
         return {
             name: _as_sequence([v] if isinstance(v, str) else v, 1) for name, v in chunk.items()
@@ -122,5 +125,6 @@ def _as_sequence(chunk: Any, n_features: int) -> Any:
     if n_features > 1:
         steps = as_array(chunk)
         is_flat = steps.ndim == 1 and not steps.dtype.names and len(steps) == n_features
-        return steps[None] if is_flat and not any(map(np.ndim, steps)) else steps
+        is_row = is_flat and all(isinstance(v, str) or not isinstance(v, Iterable) for v in steps)
+        return steps[None] if is_row else steps
     return chunk
