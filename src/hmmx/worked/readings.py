@@ -195,10 +195,13 @@ def _is_blank(cell: str) -> bool:
 
 
 def _why_unreadable(grid: Grid, states: Sequence[str], steps: int) -> str:
+    with_values = [n for n, cells in enumerate(_transposed(grid)) if any(map(_is_value, cells))]
     for (row, cells), column in product(enumerate(grid), range(len(grid[0]) if grid else 0)):
-        if re.match(r"-?\d*[.,/]", cells[column]) and not _number(cells[column]):
+        cell = cells[column]
+        is_in_body = column in with_values and any(map(_is_value, cells))
+        if (is_in_body or re.match(r"-?\d*[.,/]", cell)) and not (_number(cell) or _is_blank(cell)):
             return (
-                f"Row {row + 1}, column {column + 1} of the table is {cells[column]!r}, which is "
+                f"Row {row + 1}, column {column + 1} of the table is {cell!r}, which is "
                 "not a number. Write one such as 0.062, 6.2e-2 or 31/500, or leave the cell empty."
             )
     shape = f"{len(grid)} rows of {len(grid[0])} cells" if grid else "no cells"
