@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _SPARSE_COST = 2.5  # The time of a weight in `Sparse`, where one in `Dense` takes 1.
 _PROBE_STEPS = 6
-_FORGOTTEN = 1e-15
+_FORGOTTEN = 1e-20  # Far below rounding, since some stretches of data are forgotten more slowly.
 
 
 class Edges(NamedTuple):
@@ -68,17 +68,17 @@ class Transitions:
         return bool(moves.min(initial=0) >= 0 or moves.max(initial=0) <= 0)
 
     @cached_property
-    def memory(self) -> float:
+    def memory(self) -> int:
         """Roughly how many steps the chain takes to forget where it began, with no data to help."""
         probe = np.sin(np.arange(1.0, self.n_states + 1) ** 2)
         spreads = []
         for _ in range(_PROBE_STEPS):
             probe = self.matrix @ probe
             spreads.append(float(probe.max() - probe.min()))
-        if spreads[-1] < _FORGOTTEN:
-            return _PROBE_STEPS
+        if min(spreads) < 1e-14:
+            return 2 * _PROBE_STEPS
         decay = math.log(spreads[-1] / spreads[0]) / (_PROBE_STEPS - 1)
-        return math.log(_FORGOTTEN) / min(decay, -1e-9)
+        return math.ceil(math.log(_FORGOTTEN) / min(decay, -1e-9))
 
     def times_edges(self, factors: Floats) -> Floats:
         """Each edge's probability times its entry in a states × states array."""

@@ -16,8 +16,9 @@ import numpy as np
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.chain import Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
-from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, UNKNOWN, Work
-from hmmx.engine.kernels.scoring import CLOSING, PADDING, PASSAGE, Nothing, score_pieces
+from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
+from hmmx.engine.kernels.scoring import PADDING, Nothing, add_up_scores, score_pieces
+from hmmx.engine.kernels.seams import correct_guesses
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import Direction
 from hmmx.engine.memory import scratch
@@ -30,8 +31,9 @@ _Result = TypeVar("_Result")
 FORWARD, BACKWARD = 0, 1
 FASTEST_EXACT: tuple[Arithmetic, ...] = (Scaled, Wide)
 
-_AGREEMENT = 1e-12
 _MOST_RERUNS = 3  # Times the whole work. Past that, a relay would have been quicker.
+_MOST_STATES_OF_SLOW_RELAY = 96
+_MEMORY_OF_PATHS = 3  # Best paths take longer to merge than sums do to agree.
 _NOTHING = Nothing()
 
 
@@ -43,17 +45,16 @@ class Attempt(NamedTuple):
     arithmetic: Arithmetic
     source: Source
     window: slice  # The positions that the source covers.
+    warm_up: int
 
-    def work(self, n_numbers: int = 0, pieces: Integers | None = None) -> Work:
+    def work(self, n_numbers: int = 0) -> Work:
         """With memory for a sweep that keeps no step, and so many numbers more in each lane."""
-        like = example_of(self.arithmetic, self.job.width)
-        n_numbers += 2 * (self.run.chain.n_states + PADDING)
-        memory = scratch("columns", len(like), (n_numbers + 7) // 8 * 8 * self.job.width)
-        pieces = self.run.pieces.table if pieces is None else pieces
-        start, stop = self.window.start, self.window.stop
-        return Work(
-            like, memory, pieces, self.job.order, start, min(stop, self.run.n_given) - start
-        )
+        run, job, start = self.run, self.job, self.window.start
+        like = example_of(self.arithmetic, job.width)
+        n_numbers += 2 * (run.chain.n_states + PADDING)
+        memory = scratch("columns", len(like), (n_numbers + 7) // 8 * 8 * job.width)
+        n_positions = min(self.window.stop, run.n_given) - start
+        return Work(like, memory, run.pieces.table, job.order, start, n_positions, self.warm_up)
 
     def direction(self, way: int, exits: Floats | None = None) -> Direction:
         run, is_backward = self.run, way == BACKWARD
@@ -114,11 +115,16 @@ class Run:
         pieces = self.pieces
         if not pieces.is_cut:
             return self.map(task, pieces.jobs())
-        if self.chain.moves.is_one_way or not pieces.has_lanes:
+        moves = self.chain.moves
+        # With many states, one lane fills its vectors too, and a relay costs little more.
+        relay_is_cheap = moves.n_states > _MOST_STATES_OF_SLOW_RELAY and moves.is_dense(1)
+        is_unlikely = moves.is_one_way or (relay_is_cheap and moves.memory > 8 * pieces.span)
+        if is_unlikely or not pieces.has_lanes:
             return None
         jobs = pieces.jobs()
-        results = self.map(task, jobs, ways)
-        reruns_left = _MOST_RERUNS * len(jobs)
+        memory = moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
+        results = self.map(task, jobs, min(memory, pieces.longest_warm_up))
+        reruns_left = (1 if relay_is_cheap else _MOST_RERUNS) * len(jobs)
         while (is_stale := self._correct_guesses(ways)) is not None:
             stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
             if (reruns_left := reruns_left - len(stale)) < 0:
@@ -144,78 +150,41 @@ class Run:
         for legs in zip_longest(*strands):
             parallel_map(run_leg, [leg for leg in legs if leg])
 
-    def map(
-        self, task: Task[_Result], jobs: list[Job], guessed: Sequence[int] = ()
-    ) -> list[_Result]:
-        return parallel_map(lambda job: self._try(task, job, guessed), jobs)
+    def map(self, task: Task[_Result], jobs: list[Job], warm_up: int = 0) -> list[_Result]:
+        return parallel_map(lambda job: self._try(task, job, warm_up), jobs)
 
     def cut_pieces(self) -> Integers:
         return np.flatnonzero(self.pieces.table[:, BEFORE] | self.pieces.table[:, AFTER])
 
-    def final_pieces(self, way: int = FORWARD) -> Integers:
+    def final_pieces(self, way: int) -> Integers:
+        """The piece at which a sweep finishes each sequence. It means nothing for empty ones."""
         return self.pieces.bounds[1:] - 1 if way == FORWARD else self.pieces.bounds[:-1]
 
-    def log_likelihoods(self, closing_pieces: Integers | None = None) -> Floats:
-        """Each sequence's total of the pieces' scores, closed by its final piece or by these."""
-        pieces = self.pieces
-        if pieces.is_cut:
-            closing_pieces = self.final_pieces() if closing_pieces is None else closing_pieces
-            passages = np.add.reduceat(self.scores[:, PASSAGE], pieces.bounds[:-1])
-            totals = passages + self.scores[closing_pieces, CLOSING]
-        else:
-            totals = self.scores[:, PASSAGE] + self.scores[:, CLOSING]
-        if len(totals) == pieces.n_sequences:
-            return totals
-        with_empty = np.full(pieces.n_sequences, 0.0 if self.chain.end is None else -np.inf)
-        with_empty[pieces.filled] = totals
-        return with_empty
+    def log_likelihoods(self, closers: Integers | None = None) -> Floats:
+        """Each sequence's total of its pieces' scores, closed by its last piece or by these."""
+        closers = self.final_pieces(FORWARD) if closers is None else closers
+        totals = (
+            np.zeros(len(closers)) if self.chain.end is None else np.full(len(closers), -np.inf)
+        )
+        add_up_scores(self.scores, self.pieces.bounds, closers, totals)
+        return totals
 
-    def _try(self, task: Task[_Result], job: Job, guessed: Sequence[int] = ()) -> _Result:
-        margin = self.pieces.warm_up if guessed else 0
-        window = slice(max(job.start - margin, 0), min(job.stop + margin, self.pieces.n_steps))
+    def _try(self, task: Task[_Result], job: Job, warm_up: int = 0) -> _Result:
+        window = slice(max(job.start - warm_up, 0), min(job.stop + warm_up, self.pieces.n_steps))
         in_logs = self._arithmetics[0] is Best
         source = self._emission_scores.source(window.start, min(window.stop, self.n_given), in_logs)
         for arithmetic in self._arithmetics:
-            attempt = Attempt(self, job, arithmetic, source, window)
-            is_warm = all(self._warm_up(attempt, way) for way in guessed)
-            if is_warm and (result := task(attempt)) is not None:
+            result = task(Attempt(self, job, arithmetic, source, window, warm_up))
+            if result is not None:
                 return result
         raise AssertionError("the last arithmetic is never in doubt")
-
-    def _warm_up(self, attempt: Attempt, way: int) -> bool:
-        """Guesses the job's entries, each by a short sweep up to it that starts from all ones."""
-        near, seam, far, far_seam = FIRST, BEFORE, LAST, AFTER
-        if way == BACKWARD:
-            near, seam, far, far_seam = far, far_seam, near, seam
-        own = self.pieces.table.take(attempt.job.order, axis=0)
-        own = own[own[:, seam] != EDGE]
-        run_ups = np.empty_like(own)
-        run_ups[:, far], run_ups[:, far_seam] = own[:, near], own[:, seam]
-        reach = self.pieces.warm_up if way == BACKWARD else -self.pieces.warm_up
-        run_ups[:, near], run_ups[:, seam] = own[:, near] + reach, UNKNOWN
-        work = attempt.work(pieces=run_ups)._replace(order=np.arange(len(own)))
-        direction = attempt.direction(way, exits=self.entries)
-        return score_pieces(work, direction, attempt.source, _NOTHING, np.empty((len(own), 2)))
 
     def _correct_guesses(self, ways: Sequence[int]) -> Booleans | None:
         """Replaces wrong entries by the exits that they should equal, and marks their pieces."""
         is_stale = None
         for way in ways:
-            guesses, deliveries = self.entries[way, UNKNOWN + 1 :], self.exits[way, UNKNOWN + 1 :]
-            is_right = _agree(guesses, deliveries)
-            if not is_right.all():
-                is_wrong = np.zeros(self.pieces.n_seams, bool)
-                is_wrong[UNKNOWN + 1 :] = ~is_right.all(axis=1)
-                self.entries[way, is_wrong] = self.exits[way, is_wrong]
-                enters_wrong = is_wrong[self.pieces.table[:, AFTER if way == BACKWARD else BEFORE]]
+            was_wrong = np.zeros(self.pieces.n_seams, bool)
+            if correct_guesses(self.entries[way], self.exits[way], was_wrong):
+                enters_wrong = was_wrong[self.pieces.table[:, AFTER if way == BACKWARD else BEFORE]]
                 is_stale = enters_wrong if is_stale is None else is_stale | enters_wrong
         return is_stale
-
-
-def _agree(first: Floats, second: Floats) -> Booleans:
-    """Compares seams state by state. A seam of logs has all its exponents zero."""
-    with np.errstate(all="ignore"):
-        gap = first[:, 0] - second[:, 0] * np.exp2(second[:, 1] - first[:, 1])
-    is_same = (first[:, 0] == second[:, 0]) & (first[:, 1] == second[:, 1])
-    agree: Booleans = is_same | (np.abs(gap) <= _AGREEMENT)
-    return agree

@@ -19,12 +19,12 @@ def log_likelihoods(
     run = Run(chain, scores, offsets)
     way = BACKWARD if method == "backward" else FORWARD
     if run.speculate(lambda attempt: attempt.score(way), [way]) is not None:
-        return run.log_likelihoods(run.final_pieces(way) if way == BACKWARD else None)
+        return run.log_likelihoods(run.final_pieces(way))
 
     # P(x) = Σᵢ αₜ(i) βₜ(i) at any t, so a relay can run from both ends at once, and meet.
-    bounds = run.pieces.bounds
+    bounds, counts = run.pieces.bounds, np.diff(run.pieces.bounds)
     meetings = (bounds[:-1] + bounds[1:]) // 2 if method == "auto" else run.final_pieces(way)
-    indices, meeting = np.arange(bounds[-1]), meetings.repeat(np.diff(bounds))
+    indices, meeting = np.arange(bounds[-1]), meetings.repeat(counts)
     run.relay({FORWARD: indices[indices < meeting], BACKWARD: indices[indices > meeting]})
-    run.map(lambda attempt: attempt.score(way), run.pieces.jobs(meetings))
+    run.map(lambda attempt: attempt.score(way), run.pieces.jobs(meetings[counts > 0]))
     return run.log_likelihoods(meetings)

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
+from hmmx.engine.kernels.lanes import N_LANES
 from hmmx.engine.kernels.sources import Logs, Probabilities, Quadratics, Source
+from hmmx.engine.memory import scratch
 
 _BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in the cache.
 
@@ -79,13 +81,15 @@ class NormalScores:
 
     def __init__(self, x: Floats, means: Floats, variances: Floats) -> None:
         self.x = x
-        self.parameters = np.empty((*means.T.shape, 3))
-        self.parameters[..., 0] = means.T
-        self.parameters[..., 1] = math.sqrt(0.5) / np.sqrt(variances.T)
-        self.parameters[..., 2] = np.log(self.parameters[..., 1] / math.sqrt(math.pi))
+        parameters = np.empty((*means.shape, 3))
+        parameters[..., 0] = means
+        parameters[..., 1] = sharpness = math.sqrt(0.5) / np.sqrt(variances)
+        parameters[..., 2] = np.log(sharpness / math.sqrt(math.pi))
+        self.parameters = parameters.reshape(1, -1)
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
-        return Quadratics(_frozen(self.x[start:stop], np.float64), self.parameters)
+        memory = scratch("features", 1, self.x.shape[1] * N_LANES)
+        return Quadratics(_frozen(self.x[start:stop], np.float64), self.parameters, memory)
 
 
 def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:

@@ -63,7 +63,7 @@ def expectations(
     if weights is None:
         weights = np.ones(len(pieces.table))
     else:
-        weights = weights[pieces.filled].astype(np.float64).repeat(np.diff(pieces.bounds))
+        weights = weights.astype(np.float64).repeat(np.diff(pieces.bounds))
 
     def task(attempt: Attempt) -> tuple[Floats, Floats, Any] | None:
         job, origin = attempt.job, attempt.window.start

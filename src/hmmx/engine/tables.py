@@ -25,7 +25,7 @@ def step_log_likelihoods(chain: Chain, scores: Scores, offsets: Integers) -> Flo
     """log P(xₜ | earlier x). A sequence's last step includes its ending."""
     run = Run(chain, scores, offsets)
     log_totals, _ = _tabulate(run, FORWARD, n_columns=0)
-    finals = run.final_pieces()
+    finals = run.pieces.table[:, AFTER] == EDGE
     log_totals[run.pieces.table[finals, LAST]] = run.scores[finals, CLOSING]
     return log_totals
 

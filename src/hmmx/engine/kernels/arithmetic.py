@@ -29,6 +29,7 @@ Number: TypeAlias = Any
 # Underflow changes a float by less than UNDERFLOW, so a sum of at least SAFE has not felt it.
 UNDERFLOW = 2.0**-990
 SAFE = 2.0**-880
+FAINT = UNDERFLOW / SAFE  # A safe number times one above this does not underflow.
 
 
 @with_inlined_methods
@@ -61,7 +62,7 @@ class Scaled(NamedTuple):
         return Scaled(probability)
 
     def from_log(self, log: Lanes) -> "Scaled":
-        mantissa, exponent = split_exp(log)
+        mantissa, exponent = split_exp(maximum(log, -1000.0))
         return Scaled(mantissa * power_of_two(exponent))
 
     def from_seam(self, first: Lanes, second: Lanes) -> "Scaled":
@@ -79,9 +80,9 @@ class Scaled(NamedTuple):
     def to_log(self) -> Lanes:
         return log_times_power_of_two(self.value, 0.0)
 
-    def is_doubtful(self) -> Lanes:
-        """Whether underflow in the terms of this sum may have changed it."""
-        return self.value < SAFE
+    def is_below(self, danger: float) -> Lanes:
+        """Whether this is below a level that matters only to numbers that can underflow."""
+        return self.value < danger
 
     def audit(
         self, predicted: Column, n_states: int, least_weight: float, least_term: Lanes
@@ -144,6 +145,7 @@ class Wide(NamedTuple):
 
     def from_log(self, log: Lanes) -> "Wide":
         mantissa, exponent = split_exp(log)
+        mantissa = where(log < -1e15, 1.0, mantissa)  # The exponent alone has all the precision.
         return Wide(where(exponent == -math.inf, 0.0, mantissa), exponent)
 
     def from_seam(self, first: Lanes, second: Lanes) -> "Wide":
@@ -159,7 +161,7 @@ class Wide(NamedTuple):
     def to_log(self) -> Lanes:
         return log_times_power_of_two(self.mantissa, self.exponent)
 
-    def is_doubtful(self) -> Lanes:
+    def is_below(self, danger: float) -> Lanes:
         return full_like(self[0], False)
 
     def audit(
@@ -211,7 +213,7 @@ class Best(NamedTuple):
     def to_log(self) -> Lanes:
         return self.log
 
-    is_doubtful = Wide.is_doubtful
+    is_below = Wide.is_below
     audit = Wide.audit
 
 

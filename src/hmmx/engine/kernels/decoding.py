@@ -10,7 +10,7 @@ from hmmx.engine.kernels.groups import AFTER, EDGE, FIRST, LAST, Work, group_at
 from hmmx.engine.kernels.lanes import count_lanes, full_like, lane_numbers, to_integer, where
 from hmmx.engine.kernels.scoring import put_scores, reused_columns
 from hmmx.engine.kernels.sources import Source
-from hmmx.engine.kernels.sweep import Direction, Visit, sweep
+from hmmx.engine.kernels.sweep import Direction, Visit, warm_up_and_sweep
 
 
 @with_inlined_methods
@@ -47,7 +47,8 @@ def decode_pieces(
     start = used = 0
     while start < work.order.size:
         group = group_at(work, start)
-        outcome = sweep(group, forward, source, columns, Origins(origins, used))
+        recorder = Origins(origins, used)
+        outcome = warm_up_and_sweep(group, work.warm_up, (forward,), source, columns, recorder)
         put_scores(scores, group, outcome)
         lane_starts = used + lane_numbers(zero.log)
         put(starts, where(group.is_real, group.piece, -1), lane_starts)

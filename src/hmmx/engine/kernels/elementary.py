@@ -1,4 +1,4 @@
-"""exp, log and powers of two on lanes, to about one unit in the last place.
+"""exp, log and powers of two on lanes, to a few units in the last place.
 
 Numba's own `exp` and `log` take one number at a time.
 """
@@ -17,10 +17,21 @@ _ROUNDER = 1.5 * 2.0**_MANTISSA_BITS
 _BITS_OF_ROUNDER = (int(_BIAS) + _MANTISSA_BITS) << _MANTISSA_BITS | 1 << (_MANTISSA_BITS - 1)
 
 _LN2 = math.log(2)
-_LN2_HEAD = 0.693359375  # Few bits, so that its multiples are exact.
-_LN2_TAIL = -2.121944400546905827679e-4
 _ROOT2 = math.sqrt(2)
-_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13))
+# 1 + x + x² × a Chebyshev fit (mpmath.chebyfit) for |x| ≤ ½ log 2: within 1e-15.
+_EXP_SERIES = (
+    1.0,
+    1.0,
+    0.5,
+    0.1666666666664829,
+    0.04166666666665136,
+    0.008333333353729397,
+    0.0013888888905881542,
+    0.00019841208732536384,
+    2.4801536388690766e-05,
+    2.762511557828763e-06,
+    2.761380686153829e-07,
+)
 _ATANH_SERIES = tuple(2 / n for n in range(1, 21, 2))
 
 
@@ -40,10 +51,9 @@ def split_float(value: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def split_exp(log: Lanes) -> tuple[Lanes, Lanes]:
-    """(m, e) with exp(log) = m × 2^e and m near 1. Below about -1e15, only e has any meaning."""
+    """(m, e) with exp(log) = m × 2^e and m near 1. Below about -1e15, m is garbage."""
     exponent = (log * (1 / _LN2) + _ROUNDER) - _ROUNDER
-    remainder = log - exponent * _LN2_HEAD - exponent * _LN2_TAIL
-    remainder = where(remainder * remainder < 1.0, remainder, 0.0)
+    remainder = log - exponent * _LN2  # Any error is less than the rounding of `log` itself.
     return polynomial(remainder, _EXP_SERIES), exponent
 
 

@@ -10,7 +10,15 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined
 from hmmx.engine.kernels.arithmetic import Number
 from hmmx.engine.kernels.columns import take
-from hmmx.engine.kernels.lanes import Lanes, first_lane, lane_numbers, minimum, where
+from hmmx.engine.kernels.lanes import (
+    Lanes,
+    first_lane,
+    full_like,
+    lane_numbers,
+    maximum,
+    minimum,
+    where,
+)
 
 FIRST, LAST, BEFORE, AFTER = range(4)
 
@@ -27,6 +35,7 @@ class Work(NamedTuple):
     order: Integers  # Which pieces. With many lanes, the longest come first.
     origin: int  # The source and the results cover the positions from here…
     n_positions: int  # …and so many.
+    warm_up: int  # Steps over which to guess the pieces' entries, or 0 if those are given.
 
 
 class Group(NamedTuple):
@@ -55,3 +64,19 @@ def group_at(work: Work, start: int) -> Group:
     n_steps, last_position = first_lane(span) + 1, work.n_positions - 1
     first = first - work.origin
     return Group(piece, is_real, first, span, n_owned, before, after, n_steps, last_position)
+
+
+@inlined
+def run_up_to(group: Group, n_steps: int, is_backward: bool) -> Group:
+    """For each piece that is entered at a seam, a short one that leads there from all ones."""
+    unknown, span = full_like(group.span, UNKNOWN), full_like(group.span, n_steps)
+    if is_backward:
+        seam, first = group.after, group.first + group.span
+        before, after = seam, unknown
+    else:
+        seam, first = group.before, maximum(group.first - n_steps, 0)
+        before, after = unknown, seam
+    is_real, n_owned = group.is_real & (seam > UNKNOWN), full_like(span, 0)
+    return Group(
+        group.piece, is_real, first, span, n_owned, before, after, n_steps + 1, group.last_position
+    )

@@ -9,7 +9,14 @@ from hmmx.engine.kernels.columns import column_of, put, scatter
 from hmmx.engine.kernels.groups import Group, Work, group_at
 from hmmx.engine.kernels.lanes import count_lanes, where
 from hmmx.engine.kernels.sources import Source
-from hmmx.engine.kernels.sweep import Columns, Direction, Outcome, Recorder, Visit, sweep
+from hmmx.engine.kernels.sweep import (
+    Columns,
+    Direction,
+    Outcome,
+    Recorder,
+    Visit,
+    warm_up_and_sweep,
+)
 
 PASSAGE, CLOSING = range(2)  # The two scores of a piece: see `Outcome`.
 PADDING = 32  # `Dense` fills whole tiles, and so writes up to this far past the last state.
@@ -71,7 +78,7 @@ def score_pieces(
     start = 0
     while start < work.order.size:
         group = group_at(work, start)
-        outcome = sweep(group, direction, source, columns, recorder)
+        outcome = warm_up_and_sweep(group, work.warm_up, (direction,), source, columns, recorder)
         if outcome.is_doubtful:
             return False
         put_scores(scores, group, outcome)
@@ -92,3 +99,13 @@ def add_running_totals(
             before, so_far = so_far, so_far + log_totals[t]
             for j in range(rows.shape[1]):
                 rows[t, j] += before if is_backward else so_far
+
+
+@kernel
+def add_up_scores(scores: Floats, bounds: Integers, closers: Integers, totals: Floats) -> None:
+    """Each sequence's passages, and the closing of one of its pieces. Skips empty sequences."""
+    for sequence in range(totals.size):
+        if bounds[sequence] < bounds[sequence + 1]:
+            totals[sequence] = scores[closers[sequence], CLOSING]
+            for piece in range(bounds[sequence], bounds[sequence + 1]):
+                totals[sequence] += scores[piece, PASSAGE]

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import kernel, with_inlined_methods
-from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.arithmetic import SAFE, Number
 from hmmx.engine.kernels.columns import Column, column_of, scatter, take
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, Work, group_at
 from hmmx.engine.kernels.lanes import (
@@ -26,7 +26,7 @@ from hmmx.engine.kernels.lanes import (
 )
 from hmmx.engine.kernels.scoring import PADDING, Nothing, put_scores
 from hmmx.engine.kernels.sources import Replay, Source
-from hmmx.engine.kernels.sweep import Columns, Direction, Visit, sweep
+from hmmx.engine.kernels.sweep import Columns, Direction, Visit, sweep, warm_up_and_sweep
 
 _CACHED_NUMBERS = 4096  # `AllPairs` takes so many steps at a time as have this many states.
 
@@ -50,7 +50,7 @@ class Posteriors(NamedTuple):
             alpha[i] = share
             row[i] = share.times(beta[i]).to_probability()
         scatter(row, self.rows, visit.rows)
-        return total.is_doubtful() & visit.is_live
+        return total.is_below(SAFE) & visit.is_live
 
 
 @with_inlined_methods
@@ -130,9 +130,8 @@ def smooth_pieces(
     while start < work.order.size:
         group = group_at(work, start)
         alphas = emitted + group.n_steps * stride
-        outcome = sweep(
-            group, forward, source, Columns(predicted, emitted, alphas, stride), Nothing(False)
-        )
+        kept, both = Columns(predicted, emitted, alphas, stride), (forward, backward)
+        outcome = warm_up_and_sweep(group, work.warm_up, both, source, kept, Nothing(False))
         if outcome.is_doubtful:
             return False
         put_scores(scores, group, outcome)

@@ -46,23 +46,25 @@ class Logs(NamedTuple):
 
 @with_inlined_methods
 class Quadratics(NamedTuple):
-    """The log score of state j is Σ peak − sharpness × (x − centre)², over features not NaN."""
+    """The log score of state j is Σ peak − (sharpness × (x − centre))², over features not NaN."""
 
     x: Floats  # steps × features
-    parameters: Floats  # features × states × (centre, sharpness, peak)
+    parameters: Floats  # states × features × (centre, sharpness, peak)
+    memory: Floats  # For a column of features.
 
     def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
-        n_features = self.x.shape[1]
-        logs = column_of(emitted[0][0], emitted)
+        n_features, zero = self.x.shape[1], full_like(positions, 0.0)
+        logs, features = column_of(zero, emitted), column_of(zero, self.memory)
+        parameters = column_of(0.0, self.parameters)
+        gather(features, self.x, positions)
         for j in range(n_states):
-            logs[j] = full_like(positions, 0.0)
-        for feature in range(n_features):
-            x = take(self.x, positions * n_features + feature)
-            for j in range(n_states):
-                at = 3 * (feature * n_states + j)
-                distance = (x - take(self.parameters, at)) * take(self.parameters, at + 1)
-                log = take(self.parameters, at + 2) - distance * distance
-                logs[j] = where(x == x, logs[j] + log, logs[j])
+            log = zero
+            for feature in range(n_features):
+                x = features[feature]
+                distance = (x - parameters[0]) * parameters[1]
+                log = where(x == x, log + (parameters[2] - distance * distance), log)
+                parameters = parameters + 3
+            logs[j] = log
         return _from_logs(n_states, emitted)
 
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined
-from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.arithmetic import FAINT, SAFE, Number
 from hmmx.engine.kernels.columns import Column, put, take
 from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
-from hmmx.engine.kernels.groups import EDGE, Group
+from hmmx.engine.kernels.groups import EDGE, Group, run_up_to
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.steps import Step
 
@@ -79,6 +79,7 @@ def sweep(
     exit_time = entry_time + group.span
 
     total = closing = zero
+    one = passage = zero.reciprocal()
     log_so_far = log_passage = log_closing = full_like(zero[0], 0.0)
     least_term = least_emitted = full_like(zero[0], 1.0)
     for j in range(n_states):
@@ -93,7 +94,7 @@ def sweep(
             for j in range(n_states):
                 entry = _read_seam(zero, direction.entries, entry_seam, j)
                 predicted[j] = choose(entering, entry, predicted[j])
-            total = choose(entering, zero, total)
+            total, passage = choose(entering, zero, total), choose(entering, one, passage)
             log_so_far = where(entering, 0.0, log_so_far)
 
         doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
@@ -115,10 +116,10 @@ def sweep(
             for i in range(n_states):
                 weight = _read_seam(zero, direction.closings, exit_seam, i)
                 closed = closed.plus(joint[i].times(weight))
-            doubtful = doubtful | (leaving & closed.is_doubtful())
+            doubtful = doubtful | (leaving & closed.is_below(SAFE))
             closing = choose(leaving, closed, closing)
             log_closing = where(leaving, closed.to_log() + shift, log_closing)
-            log_passage = where(leaving, log_so_far, log_passage)
+            log_passage = where(leaving, log_so_far + passage.to_log(), log_passage)
             seam = where(leaving & group.is_real, exit_seam, EDGE)
             if any_lane(seam > EDGE):
                 for j in range(n_states):
@@ -126,13 +127,41 @@ def sweep(
 
         rows = where(t < group.n_owned, group.first + t, -1)
         visit = Visit(t, t <= group.span, rows, predicted, scale, joint, total, shift)
-        if any_lane(doubtful | recorder.record(n_states, visit)):
+        if any_lane((doubtful | recorder.record(n_states, visit)) & group.is_real):
             return Outcome(True, log_passage, log_closing, closing, least_emitted)
 
-        step.propagate(n_states, joint, predicted)
-        log_so_far += total.to_log() + shift
+        if time < group.n_steps - 1:
+            step.propagate(n_states, joint, predicted)
+        passage, log_so_far = passage.times(total).tidy(), log_so_far + shift
+        if any_lane(passage.is_below(FAINT)):  # A log at every step would cost as much as the step.
+            passage, log_so_far = one, log_so_far + passage.to_log()
 
     return Outcome(False, log_passage, log_closing, closing, least_emitted)
+
+
+@inlined
+def warm_up_and_sweep(
+    group: Group,
+    warm_up: int,
+    directions: tuple[Direction, ...],
+    source: Source,
+    columns: Columns,
+    recorder: Recorder,
+) -> Outcome:
+    """Guesses the entries for each direction, if `warm_up` is not 0. Then sweeps in the first."""
+    turn = 0 if warm_up else len(directions)
+    while True:  # One call of `sweep` for all turns, as each call is compiled apart.
+        is_guess = turn < len(directions)
+        swept, direction = group, directions[turn if is_guess else 0]
+        if is_guess:
+            is_backward, step, entries, _, closings = direction
+            swept = run_up_to(group, warm_up, is_backward)
+            direction = Direction(is_backward, step, entries, entries, closings)
+        if any_lane(swept.is_real):
+            outcome = sweep(swept, direction, source, columns, recorder)
+            if outcome.is_doubtful or not is_guess:
+                return outcome
+        turn += 1
 
 
 @inlined
