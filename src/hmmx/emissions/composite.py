@@ -61,7 +61,9 @@ class Composite(Emissions):
     def unchecked(self, **arrays: Floats) -> Self:
         def change(name: str, part: Emissions) -> Emissions:
             paths = {each: f"{name}.{each}" for each in part.arrays()}
-            return part.unchecked(**{n: arrays[path] for n, path in paths.items() if path in arrays})
+            return part.unchecked(
+                **{n: arrays[path] for n, path in paths.items() if path in arrays}
+            )
 
         return self._with_parts(change, **{n: arrays[n] for n in self._typed if n in arrays})
 

@@ -52,7 +52,9 @@ class Gaussian(Independent):
         self.tied = bool(tied)
         if tied:
             alike = self.spreads == self.spreads[0]
-            self.require(self.spread_name[:-1], self.spreads, alike, "is tied, but unlike the first")
+            self.require(
+                self.spread_name[:-1], self.spreads, alike, "is tied, but unlike the first"
+            )
 
     def _read_variances(self, given: Any) -> Floats:
         variances = self.per_state("variances", given)
@@ -149,7 +151,9 @@ class Gaussian(Independent):
             return {"count": count, "total": sums, "squares": squares}
 
         def block(steps: slice) -> Statistics:
-            return correlated.statistics(encoded[steps], posteriors[steps], self.means, self.spreads)
+            return correlated.statistics(
+                encoded[steps], posteriors[steps], self.means, self.spreads
+            )
 
         statistics: Statistics = total(by_blocks(block, len(encoded), self.means.size))
         return statistics
@@ -172,7 +176,9 @@ class Gaussian(Independent):
         if not rules.prior:
             return 0.0
         matrices = self._diagonals[..., None] * np.eye(self.n_features)
-        return normal_update.log_prior(self, self.spreads if self.is_correlated else matrices, rules)
+        return normal_update.log_prior(
+            self, self.spreads if self.is_correlated else matrices, rules
+        )
 
     def n_free(self, rules: Rules) -> int:
         return int(rules.free("means", self.means).sum()) + self.n_free_spreads(rules)
@@ -193,7 +199,9 @@ class Gaussian(Independent):
     ) -> Self:
         """`tied=True` ties any kind of covariance across states; "tied" is short for full, tied."""
         if covariance not in (*_KINDS, "diag"):
-            raise HMMError(f"covariance={covariance!r} is unknown. {suggestion(covariance, _KINDS)}")
+            raise HMMError(
+                f"covariance={covariance!r} is unknown. {suggestion(covariance, _KINDS)}"
+            )
         means, variances = survey.for_each(n_states, survey.middle), survey.width**2
         if covariance in ("full", "tied"):
             matrices = np.tile(np.diag(variances), (n_states, 1, 1))

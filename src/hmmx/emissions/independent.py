@@ -94,7 +94,9 @@ class Independent(Emissions):
             terms = {"count": np.ones(x.shape), **self.terms(x)}
             return {name: np.einsum("...t,...t", term, weights) for name, term in terms.items()}
 
-        statistics: Statistics = total(by_blocks(sums, len(encoded), self.n_states * self.n_features))
+        statistics: Statistics = total(
+            by_blocks(sums, len(encoded), self.n_states * self.n_features)
+        )
         return statistics
 
     def tails(self, encoded: Floats) -> Floats:

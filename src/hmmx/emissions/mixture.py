@@ -127,7 +127,8 @@ class Mixture(Composite):
         weights = rules.shares("weights", statistics["weights"], self.weights)
         if not self.tied:
             return self._with_parts(
-                lambda name, part: part.update(statistics[name], rules.within(name)), weights=weights
+                lambda name, part: part.update(statistics[name], rules.within(name)),
+                weights=weights,
             )
         means, squares, counts = zip(
             *(

@@ -50,6 +50,10 @@ class PerState(Frozen):
             vars(twin).pop(name, None)
         return twin
 
+    def checked(self) -> Self:
+        """The same values, passed through the constructor."""
+        return self.take(range(self.n_states))
+
     def replace(self, **changes: Any) -> Self:
         """A copy with some of the constructor's arguments changed. Its rows go by position."""
         return type(self)(**{**self.parameters(), **self.numbers, **changes})

@@ -149,7 +149,9 @@ class Rules(NamedTuple):
         Should the objective fall, the fit undoes the update and retries with a shorter stride.
         """
         self.attempted.add(self.prefix + name)
-        return self.choose(name, self.stride * new.reshape(old.shape) + (1 - self.stride) * old, old)
+        return self.choose(
+            name, self.stride * new.reshape(old.shape) + (1 - self.stride) * old, old
+        )
 
     def climb(self, name: str, rises: Floats, old: Floats, limits: Bounds) -> Floats:
         """A Newton step in the log of a parameter.

@@ -12,9 +12,10 @@ _BLOCK_CELLS = 1 << 16  # NumPy's temporaries for a block of this size stay in t
 
 
 def total(parts: Sequence[Any]) -> Any:
-    """The sum of numbers or arrays, the union of sets, or a dict of such totals."""
-    if len(parts) == 1 or parts[0] is None:
-        return parts[0]
+    """The sum of numbers or arrays, the union of sets, or a dict of such. None adds nothing."""
+    parts = [part for part in parts if part is not None]
+    if len(parts) < 2:
+        return parts[0] if parts else None
     if isinstance(parts[0], dict):
         return {name: total([part[name] for part in parts]) for name in parts[0]}
     return reduce(operator.or_ if isinstance(parts[0], frozenset) else operator.add, parts)

@@ -1,0 +1,87 @@
+"""Reading what comes with the observations: their labels and weights, and what they hold."""
+
+from collections.abc import Callable, Sized
+from typing import Any
+
+import numpy as np
+
+from hmmx.alphabet import Alphabet
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions import Spec
+from hmmx.emissions.categorical import names_in
+from hmmx.errors import HMMError
+from hmmx.frames import as_array
+from hmmx.learning.partitions import Examples
+from hmmx.parameters import read_numbers, require
+from hmmx.sequences import Sequences, StepError, encode
+
+
+def survey(spec: Spec, _: int, examples: Examples) -> dict[str, Any]:
+    """What a fit from nothing must know before it can encode: symbols, ranges and labels."""
+    labels = frozenset[Any]()
+    if examples.labels is not None:
+        labels = _on_values(names_in, _shaped_like(examples.labels, examples.x))
+    return {"observations": _on_values(spec.survey, examples.x), "labels": labels}
+
+
+def read_labels(examples: Examples, data: Sequences, states: Alphabet) -> Integers | None:
+    """The code of each step's state, and K where it is unknown."""
+    if examples.labels is None:
+        return None
+    labels = encode(_shaped_like(examples.labels, examples.x), states)
+    if len(labels) != len(data):
+        raise HMMError(f"there are labels for {len(labels)} sequences, but {len(data)} sequences.")
+    if (unequal := labels.lengths != data.lengths).any():
+        n = int(unequal.argmax())
+        subject = f"sequence {data.name(n)!r}" if len(data) > 1 else "the sequence"
+        raise HMMError(
+            f"{subject} has {data.lengths[n]} steps, but {labels.lengths[n]} labels. "
+            "Give a label for each step, with None where the state is unknown."
+        )
+    codes: Integers = labels.values
+    return codes
+
+
+def read_weights(given: Any, n_sequences: int) -> Floats | None:
+    if given is None:
+        return None
+    numbers = read_numbers("weights", as_array([given] if np.isscalar(given) else given))
+    if numbers.shape != (n_sequences,):
+        raise HMMError(
+            f"weights has shape {numbers.shape}. Give one for each of the {n_sequences} sequences."
+        )
+    require("weights", numbers, lambda weights: weights >= 0, "is negative")
+    weights: Floats = numbers.values
+    return weights
+
+
+def _shaped_like(labels: Any, x: Any) -> Any:
+    """Labels for many sequences may be Sequences, a list for each, or flat in the data's order."""
+    if not isinstance(x, Sequences) or isinstance(labels, Sequences):
+        return labels
+    n_steps = int(x.offsets[-1])
+    if isinstance(labels, list | tuple | np.ndarray) and len(labels) == len(x):
+        has_lists = any(isinstance(each, Sized) and not isinstance(each, str) for each in labels)
+        if has_lists or len(x) != n_steps:
+            pairs = zip(labels, x.lengths, strict=True)
+            return Sequences([[None] * n if each is None else each for each, n in pairs])
+    try:
+        flat = Sequences.from_lengths(labels, x.lengths)
+    except HMMError:
+        raise HMMError(
+            f"labels needs a list for each of the {len(x)} sequences, "
+            f"or one flat list for their {n_steps} steps."
+        ) from None
+    rows = x.with_values(np.arange(n_steps)).in_row_order().argsort()
+    return x.with_values(flat.values[rows])
+
+
+def _on_values(function: Callable[[Any], Any], x: Any) -> Any:
+    """`function` of the flat values, with any error placed in its own sequence."""
+    if not isinstance(x, Sequences):
+        return function(x)
+    try:
+        return function(x.values)
+    except StepError as error:
+        sequence, index = x.locate(error.index)
+        raise StepError(error.subject, index, error.complaint, sequence) from None

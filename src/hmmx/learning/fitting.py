@@ -1,0 +1,155 @@
+"""`fit`: its arguments, and the choice between one climb and a search."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from hmmx.emissions import Emissions
+from hmmx.errors import HMMError
+from hmmx.inference.problem import generator, whole_number
+from hmmx.learning.blank import blank_model
+from hmmx.learning.climbing import Climber, Run
+from hmmx.learning.dataset import Dataset
+from hmmx.learning.estimate import Estimate
+from hmmx.learning.objective import Objective
+from hmmx.learning.options import Parameters
+from hmmx.learning.partitions import Examples, InMemory, Partitions
+from hmmx.learning.report import report
+from hmmx.learning.results import Fit, Progress
+from hmmx.learning.search import default_restarts, search
+from hmmx.model import HMM
+from hmmx.parameters import is_sparse
+
+_STEPS_FOR_BOUNDS = 4096
+
+
+def fit(
+    x: Any,
+    model: Any,
+    n_states: int | None = None,
+    *,
+    max_iter: int = 1000,
+    tol: float = 1e-6,
+    labels: Any = None,
+    weights: Any = None,
+    fixed: str | Iterable[str] | Mapping[str, Any] | None = None,
+    prior: float | Mapping[str, Any] | None = None,
+    stationary: bool = False,
+    restarts: int | None = None,
+    rng: Any = 0,
+    states: Iterable[object] | None = None,
+    end: bool = False,
+    initial: Mapping[str, Any] | None = None,
+    callback: Callable[[Progress], object] | None = None,
+) -> Fit:
+    """Fit a model to one sequence or to `Sequences`, by Baum-Welch.
+
+    Args:
+        model: an `HMM` to start from; or, to fit from nothing, a family such as `Poisson`,
+            its `.spec(...)`, or a dict of those by column.
+        n_states: how many states to fit from nothing, unless `states` or `labels` name them.
+        max_iter: the most updates from any one start.
+        tol: converge when an update gains less than this. With 0, make all `max_iter` updates.
+        labels: the names of known states, shaped like x, with None where unknown.
+        weights: how many times each sequence counts.
+        fixed: the names of parameters to keep, or a dict of masks that are True for such entries.
+        prior: by parameter name, pseudo-counts for probabilities and `PseudoData` for the rest.
+            One number is a pseudo-count for all probabilities.
+        stationary: whether the start is the stationary distribution of the transitions.
+        restarts: how many starts to try. A given model is the first, and by default the only one.
+        rng: a seed or a NumPy generator, from which starts are drawn.
+        states: from nothing, names for the states.
+        end: from nothing, whether to learn end probabilities.
+        initial: from nothing, starting values for some parameters, by name.
+        callback: called with a `Progress` at the start and after each update.
+    """
+    max_iter = whole_number("max_iter", max_iter)
+    if not isinstance(tol, numbers.Real) or not tol >= 0:
+        raise HMMError(f"tol is {tol!r}. Give a number, 0 or more.")
+    examples = _partitions(x, labels, weights)
+    is_given = isinstance(model, HMM)
+    given: set[str] = set()
+    if is_given:
+        _refuse_options_from_nothing(model, n_states, states=states, end=end, initial=initial)
+        structure = Estimate(model.start, model.transitions, model.end, model.emissions)
+        alphabet = model.alphabet
+    else:
+        structure, alphabet = blank_model(examples, model, n_states, states, end)
+        if initial is not None:
+            structure, given = Parameters(structure, alphabet).with_initial(initial)
+
+    parameters = Parameters(structure, alphabet)
+    masks = {} if fixed is None else parameters.read_fixed(fixed)
+    priors = {} if prior is None else parameters.read_prior(prior)
+    if not is_given and (unset := sorted(masks.keys() - given - {"start"})):
+        raise HMMError(f"fixed names {unset[0]!r}, which has no value to keep. Give it in initial.")
+    if stationary:
+        _check_stationary(structure.model(alphabet), masks)
+
+    data = Dataset.read(examples, structure.emissions, alphabet)
+    objective = Objective(structure, masks, priors, _bounds(structure.emissions, data), stationary)
+    climber = Climber(data, objective, max_iter, float(tol), callback)
+    if restarts is None:
+        restarts = 1 if is_given else default_restarts(structure.emissions, data)
+    restarts = max(whole_number("restarts", restarts), 1)
+
+    # Labels and values that were given tell the states apart, so those must keep their places.
+    is_anonymous = not (is_given or given or data.n_unlabelled < data.n_steps or _by_state(priors))
+    if is_given and restarts == 1:
+        climber.climb([run := Run(objective.constrained(structure))])
+    else:
+        if is_sparse(structure.transitions):
+            given.add("transitions")
+        run = search(climber, restarts, given, generator(rng), is_given, is_anonymous)
+    return report(run, climber, alphabet, is_anonymous)
+
+
+def _partitions(x: Any, labels: Any, weights: Any) -> Partitions:
+    if isinstance(x, HMM | type):
+        raise HMMError("the data comes first: hmmx.fit(x, model).")
+    if not isinstance(x, Partitions):
+        # An iterator could be read only once.
+        x, labels = (list(each) if hasattr(each, "__next__") else each for each in (x, labels))
+        return InMemory([Examples(x, labels, weights)])
+    if labels is not None or weights is not None:
+        raise HMMError("partitions carry their own labels and weights, in their Examples.")
+    return x
+
+
+def _refuse_options_from_nothing(model: HMM, n_states: int | None, **options: Any) -> None:
+    if n_states not in (None, model.n_states):
+        raise HMMError(f"n_states is {n_states}, but the starting model has {model.n_states}.")
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise HMMError(f"{name} is for a fit from nothing. Set it in the starting model.")
+
+
+def _check_stationary(model: HMM, masks: Mapping[str, Any]) -> None:
+    if "start" in masks:
+        raise HMMError(
+            "with stationary=True the start follows the transitions: it cannot be fixed."
+        )
+    if is_sparse(model.transitions):
+        raise HMMError("stationary=True needs dense transitions. Give them as a NumPy array.")
+    model.stationary()  # It explains itself if there is none, or more than one.
+
+
+def _bounds(emissions: Emissions, data: Dataset) -> dict[str, Any]:
+    if type(emissions).bounds is Emissions.bounds:
+        return {}
+    return emissions.bounds(data.sample(_STEPS_FOR_BOUNDS).data.values)
+
+
+def _by_state(priors: Mapping[str, Any]) -> bool:
+    """Whether any prior would change if the states were put in another order."""
+    for name, prior in priors.items():
+        for values in prior if isinstance(prior, tuple) else [prior]:
+            cycle, swap = [*range(1, len(values)), 0], [*range(len(values))]
+            swap[:2] = swap[1::-1]
+            for order in cycle, swap:  # Every order is made of these two.
+                moved = values[order][:, order] if name == "transitions" else values[order]
+                if (moved != values).any():
+                    return True
+    return False

@@ -1,0 +1,125 @@
+"""Reading `fixed`, `prior` and `initial`, which all speak of parameters by name."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hmmx.alphabet import Alphabet
+from hmmx.emissions import PseudoData
+from hmmx.errors import HMMError, suggestion
+from hmmx.learning.estimate import Estimate
+from hmmx.parameters import is_sparse, read_numbers, require, with_labels
+
+
+class Parameters:
+    """The parameters of a model, found by their names or by the names of their groups."""
+
+    def __init__(self, estimate: Estimate, states: Alphabet) -> None:
+        self.estimate, self.states = estimate, states
+        self.arrays, self.leaves = estimate.arrays(), estimate.emissions.leaves()
+
+    def read_fixed(self, fixed: Any) -> dict[str, Any]:
+        """A mask for each parameter that has frozen entries."""
+        if isinstance(fixed, str):
+            fixed = [fixed]
+        if not isinstance(fixed, Iterable):
+            raise HMMError(f"fixed is {fixed!r}. Give names of parameters, or a dict of masks.")
+        masks: dict[str, Any] = {}
+        for name, given in fixed.items() if isinstance(fixed, Mapping) else ((n, 1) for n in fixed):
+            for path in self._find(name, "fixed"):
+                mask = self._read(f"fixed[{name!r}]", given, path, "mask")
+                masks[path] = mask + masks[path] if path in masks else mask
+        return masks
+
+    def read_prior(self, prior: Any) -> dict[str, Any]:
+        """Pseudo-counts or PseudoData for each parameter that has a prior."""
+        priors = {}
+        groups = prior if isinstance(prior, Mapping) else {"all": prior}
+        for name, given in groups.items():
+            kind = PseudoData if isinstance(given, PseudoData) else float
+            paths = list(self.arrays) if groups is not prior else self._find(name, "prior")
+            if not (takers := [path for path in paths if self._prior_kind(path) is kind]):
+                forms = {float: "pseudo-counts", PseudoData: "hmmx.PseudoData(total, count)"}
+                form = next((forms[k] for p in paths if (k := self._prior_kind(p))), "no prior")
+                raise HMMError(f"prior[{name!r}] cannot be used: {name} takes {form}.")
+            for path in takers:
+                priors[path] = self._one_prior(f"prior[{name!r}]", given, path)
+        return priors
+
+    def with_initial(self, initial: Any) -> tuple[Estimate, set[str]]:
+        """The model with some values given, and the names of those."""
+        if not isinstance(initial, Mapping):
+            raise HMMError(f"initial is {initial!r:.60}. Give a dict of values by parameter name.")
+        given = {
+            path: self._read(f"initial[{name!r}]", values, path, "values")
+            for name, values in initial.items()
+            for path in self._find(name, "initial")
+        }
+        chain = {name: given[name] for name in given.keys() - self.leaves}
+        if self.estimate.end is not None and len(chain.keys() & {"transitions", "end"}) == 1:
+            raise HMMError("initial needs both transitions and end, or neither.")
+        emissions = self.estimate.emissions.unchecked(
+            **{n: given[n] for n in given if n not in chain}
+        )
+        model = self.estimate._replace(emissions=emissions, **chain).model(self.states)
+        return Estimate(model.start, model.transitions, model.end, model.emissions), set(given)
+
+    def _find(self, name: Any, option: str) -> list[str]:
+        """A name is a parameter, a column or component, or "emissions" for all of those."""
+        if name == "emissions":
+            return list(self.leaves)
+        if name in self.arrays:
+            return [name]
+        if paths := [path for path in self.leaves if f".{name}." in f".{path}."]:
+            return paths
+        valid = dict.fromkeys(
+            [*self.arrays, *(own for _, own in self.leaves.values()), "emissions"]
+        )
+        raise HMMError(f"{option} names {name!r}, which the model lacks. {suggestion(name, valid)}")
+
+    def _prior_kind(self, path: str) -> type | None:
+        if path not in self.leaves:
+            return float
+        family, name = self.leaves[path]
+        return family.priors.get(name)
+
+    def _one_prior(self, place: str, given: Any, path: str) -> Any:
+        if not isinstance(given, PseudoData):
+            return self._read(place, given, path, "pseudo-counts")
+        total = self._read(f"{place}.total", given.total, path, "values")
+        count = self._read(f"{place}.count", given.count, "start", "values")[:, None]
+        if count.min() < 0 or (total.min() < 0 and path.endswith(("rates", "variances"))):
+            raise HMMError(f"{place} is negative: {given!r:.200}.")
+        if path.endswith(("rates", "means")) and total[count[:, 0] == 0].any():
+            raise HMMError(f"{place} has a total but a count of 0. Give a positive count.")
+        return PseudoData(total, count)
+
+    def _read(self, place: str, given: Any, path: str, kind: str) -> Any:
+        """An array in the parameter's shape. It may be given by name, or broadcast."""
+        shape = self.arrays[path].shape
+        family = self.leaves[path][0] if path in self.leaves else None
+        axes = self.states, self.states if family is None else getattr(family, "alphabet", None)
+        if kind == "mask" and isinstance(given, Mapping) and len(shape) > 1:
+            given = {
+                state: np.full(shape[1:], row) if np.isscalar(row) else row
+                for state, row in given.items()
+            }
+        is_one = np.isscalar(given) or given is None
+        keeps_sparse = is_sparse(self.arrays[path])
+        numbers = read_numbers(place, [given] if is_one else with_labels(given), axes, keeps_sparse)
+        if kind == "mask":
+            require(place, numbers, lambda m: (m == 0) | (m == 1), "is not True or False")
+        if kind == "pseudo-counts":
+            require(place, numbers, lambda counts: counts > -1, "must be more than -1")
+        values = numbers.values.astype(bool) if kind == "mask" else numbers.values
+        if values.shape == shape:
+            return values
+        if kind == "mask" and values.shape == shape[:1]:
+            values = values.reshape(-1, *[1] * (len(shape) - 1))
+        elif values.squeeze().shape == tuple(length for length in shape if length > 1):
+            values = values.reshape(shape)
+        try:
+            return np.broadcast_to(values, shape)
+        except ValueError:
+            raise HMMError(f"{place} has shape {numbers.shape}, but {path} has {shape}.") from None

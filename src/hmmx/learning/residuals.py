@@ -1,0 +1,53 @@
+"""Pseudo-residuals: how far out each observation lies, on the scale of a standard normal."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from hmmx import engine
+from hmmx.arrays import Floats
+from hmmx.errors import HMMError, suggestion
+from hmmx.inference.problem import Problem, blocks
+from hmmx.model import HMM
+
+_CONDITIONS = ("past", "others")
+
+
+def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "past") -> Any:
+    """Φ⁻¹ of each observation's place in its distribution, given the past or all other steps.
+
+    Under the right model they are standard normal and, given the past, independent. A count takes
+    the middle of its own probability. The result is T or T×D, and NaN where x is missing.
+    """
+    from scipy.special import ndtri
+
+    if given not in _CONDITIONS:
+        raise HMMError(f"given={given!r} is unknown. {suggestion(given, _CONDITIONS)}")
+    problem, emissions = Problem(model, x), model.emissions
+    problem.check_table("the weights of the states")
+    weights = _state_weights(problem, given == "others")
+    residuals = np.empty((problem.n_steps, emissions.n_features))
+    for steps in blocks(problem.n_steps, model.n_states * emissions.n_features):
+        tails = emissions.tails(problem.data.values[steps])
+        below, above = np.einsum("tk,stkd->std", weights[steps], tails)
+        # The smaller tail keeps its digits. Past the smallest float, a residual stays at 37.5.
+        sizes = -ndtri(np.clip(np.minimum(below, above), np.finfo(float).tiny, 0.5))
+        residuals[steps] = np.where(below < above, -sizes, sizes)
+    return problem.answer(residuals[:, 0] if emissions.n_features == 1 else residuals)
+
+
+def _state_weights(problem: Problem, sees_future: bool) -> Floats:
+    """T×K: P(state at t), without the observation at t."""
+    chain, scores, offsets = problem.chain, problem.scores, problem.offsets
+    beliefs, log_likelihoods = engine.beliefs(chain, scores, offsets)
+    problem.require_possible(log_likelihoods, finished=False)
+    weights: Floats = np.roll(beliefs, 1, axis=0) @ chain.transitions
+    weights[offsets[:-1][problem.data.lengths > 0]] = chain.start
+    if sees_future:
+        futures, log_likelihoods = engine.log_backward(chain, scores, offsets)
+        problem.require_possible(log_likelihoods)
+        with np.errstate(divide="ignore"):
+            futures += np.log(weights)
+        weights = np.exp(futures - futures.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights

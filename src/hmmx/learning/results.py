@@ -1,0 +1,123 @@
+"""What fitting returns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from hmmx.alphabet import Name
+from hmmx.arrays import Booleans, Floats
+from hmmx.model import HMM
+
+Criterion = Literal["aic", "bic"]
+
+
+class Progress(NamedTuple):
+    """What a callback is told, at the start and after each update.
+
+    In the stage "search" many starts take turns; in the stage "fit" there is one.
+    """
+
+    stage: str
+    iteration: int
+    log_likelihood: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted model, and how it was reached.
+
+    Attributes:
+        history: the log-likelihood at the start and after each update. It counts each sequence
+            by its weight, and with labels it is log P(observations, labels).
+        objectives: the same plus the log of any priors. This is what never falls.
+        stop_reason: "converged", or "max_iter" if the updates ran out first.
+        n_parameters: those that were free to move, going by the starting model.
+        n_observations: the steps that are not missing, times their weights.
+        floored: by parameter, masks of the entries held at a limit that guards against collapse.
+        unused_states: those that no step belongs to, and which kept their values.
+        notes: sentences on all of the above that deserves attention.
+    """
+
+    model: HMM
+    history: Floats
+    objectives: Floats
+    stop_reason: Literal["converged", "max_iter"]
+    n_parameters: int
+    n_observations: float
+    floored: Mapping[str, Booleans]
+    unused_states: tuple[Name, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.history[-1])
+
+    @property
+    def converged(self) -> bool:
+        return self.stop_reason == "converged"
+
+    @property
+    def n_iterations(self) -> int:
+        return len(self.history) - 1
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return self.n_parameters * math.log(self.n_observations or 1) - 2 * self.log_likelihood
+
+    def __repr__(self) -> str:
+        outcome = "converged" if self.converged else "not converged"
+        lines = [
+            f"Log-likelihood {self.log_likelihood:.4f}, {outcome} at iteration {self.n_iterations}",
+            f"{self.n_parameters} free parameters, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
+            *(f"Note: {note}" for note in self.notes),
+        ]
+        return "\n".join([*lines, "", repr(self.model)])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection:
+    """Fits side by side. `selection[k]` is the one with k states."""
+
+    fits: tuple[Fit, ...]
+    criterion: Criterion
+
+    @property
+    def best(self) -> Fit:
+        """The lowest by the criterion. A fit with a collapsed state never beats one without."""
+
+        def rank(fit: Fit) -> tuple[int, float]:
+            # An entry that is floored in every state, as in a constant column, is no collapse.
+            uneven = (entries & ~entries.all(axis=0) for entries in fit.floored.values())
+            return any(entries.any() for entries in uneven), getattr(fit, self.criterion)
+
+        return min(self.fits, key=rank)
+
+    def __getitem__(self, n_states: int) -> Fit:
+        return {fit.model.n_states: fit for fit in self.fits}[n_states]
+
+    def __iter__(self) -> Iterator[Fit]:
+        return iter(self.fits)
+
+    def __len__(self) -> int:
+        return len(self.fits)
+
+    def __repr__(self) -> str:
+        lines = [f"states  parameters  {'log-likelihood':>14}  {'AIC':>12}  {'BIC':>12}"]
+        for fit in self.fits:
+            remarks = {
+                f"best by {self.criterion.upper()}": fit is self.best,
+                "not converged": not fit.converged,
+                "on a floor": bool(fit.floored),
+            }
+            lines.append(
+                f"{fit.model.n_states:6}  {fit.n_parameters:10}  {fit.log_likelihood:14.4f}  "
+                f"{fit.aic:12.3f}  {fit.bic:12.3f}  {', '.join(filter(remarks.get, remarks))}".rstrip()
+            )
+        return "\n".join(lines)

@@ -1,0 +1,31 @@
+"""Choosing the number of states."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hmmx.errors import HMMError, suggestion
+from hmmx.inference.problem import whole_number
+from hmmx.learning.fitting import fit
+from hmmx.learning.results import Criterion, Selection
+from hmmx.model import HMM
+
+_CRITERIA = ("aic", "bic")
+
+
+def select(
+    x: Any,
+    family: Any,
+    n_states: Iterable[int] = range(1, 6),
+    criterion: Criterion = "bic",
+    **options: Any,
+) -> Selection:
+    """Fit each number of states from nothing, with the options of `fit`, and compare the fits."""
+    if (chosen := str(criterion).lower()) not in _CRITERIA:
+        raise HMMError(f"criterion={criterion!r} is unknown. {suggestion(criterion, _CRITERIA)}")
+    if isinstance(family, HMM):
+        raise HMMError("select fits from nothing. Give a family, such as hmmx.Poisson.")
+    if not isinstance(n_states, Iterable) or not (sizes := list(dict.fromkeys(n_states))):
+        raise HMMError(f"n_states is {n_states!r}. Give some to compare, such as range(1, 6).")
+    sizes = [whole_number("n_states", size, 1) for size in sizes]
+    fits = tuple(fit(x, family, size, **options) for size in sizes)
+    return Selection(fits, "aic" if chosen == "aic" else "bic")

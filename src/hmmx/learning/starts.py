@@ -1,0 +1,161 @@
+"""Starting models, drawn from a sample of the data.
+
+A start is a guess at which steps belong together. The family turns that into its own values, so
+nothing here knows one family from another.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Set
+
+import numpy as np
+
+from hmmx import engine
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.rules import Rules
+from hmmx.learning.clustering import k_means, window_averages
+from hmmx.learning.estimate import Estimate
+from hmmx.learning.objective import Objective
+from hmmx.learning.shard import Shard
+
+_JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
+_LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3
+_MOST_FEATURES_WITH_CONTEXT = 64
+
+
+class Starts:
+    """Draws models with the structure of the objective, and its values for the names `given`."""
+
+    def __init__(
+        self, sample: Shard, objective: Objective, given: Set[str], rng: np.random.Generator
+    ) -> None:
+        self.sample, self.objective, self.given, self.rng = sample, objective, given, rng
+        self.blank, self.values = objective.structure, sample.data.values
+        emissions, rules = self.blank.emissions, objective.rules
+        self.n_steps, self.n_states = len(self.values), emissions.n_states
+        held = {n: np.ones(a.shape, bool) for n, a in emissions.arrays().items() if n in given}
+        self.rules = Rules.of({**rules.fixed, **held}, rules.prior, rules.bounds)
+        self.has_given_emissions = bool(held)
+        self.labels = sample.labels_or(self.n_states)
+        self.step_weights = sample.weights_or_ones().repeat(sample.data.lengths)[:, None]
+        self.follows = np.ones(self.n_steps, bool)  # Whether a step has one before it.
+        self.follows[sample.data.offsets[:-1]] = False
+
+        # Every state as the whole sample: moments about this centre lose few digits.
+        everything = np.broadcast_to(self.step_weights, (self.n_steps, self.n_states)).copy()
+        for _ in range(2 * objective.learns_emissions):
+            emissions = emissions.started(self.values, everything, self.rules, rng)
+        self.pooled = emissions
+        features = emissions.features(self.values)
+        self.features = features + _JITTER * rng.standard_normal(features.shape)
+
+    def draw(self, count: int) -> list[Estimate]:
+        """Starts of all the kinds, in turn."""
+        kinds = [self._sticky, self._by_value, self._sticky, self._by_context, self._sticky]
+        kinds += [self._at_random, self._by_value, self._by_time]
+        if self.has_given_emissions:
+            kinds.insert(0, self._as_given)
+        return [kinds[n % len(kinds)]() for n in range(count)]
+
+    def _sticky(self) -> Estimate:
+        """For regimes that show only in long averages, as in a genome."""
+        width = self._log_uniform(2, max(self.n_steps / (5 * self.n_states), 3))
+        groups = self._cluster(window_averages(self.features, round(width)))
+        return self._from_groups(groups, stay=1 - 1 / max(width, 3))
+
+    def _by_value(self) -> Estimate:
+        return self._from_groups(self._cluster(self.features))
+
+    def _by_context(self) -> Estimate:
+        """For states that emit alike, and differ in what comes before and after."""
+        return self._from_groups(self._cluster(self._with_context()))
+
+    def _at_random(self) -> Estimate:
+        directions = self.rng.standard_normal((self.features.shape[1], self.n_states))
+        noise = self.rng.gumbel(size=(self.n_steps, self.n_states))
+        return self._from_groups((self.features @ directions + noise).argmax(axis=1))
+
+    def _by_time(self) -> Estimate:
+        """For states that come in order: each sequence is cut into equal parts."""
+        data = self.sample.data
+        places = np.arange(self.n_steps) - data.offsets[:-1].repeat(data.lengths)
+        return self._from_groups(places * self.n_states // data.lengths.repeat(data.lengths))
+
+    def _as_given(self) -> Estimate:
+        return self._from_groups(self.pooled.log_density(self.values).argmax(axis=1))
+
+    def rearranged(self, model: Estimate, count: int) -> list[Estimate]:
+        """Starts near a fitted model: each dissolves one state, and splits another in two."""
+        scores = self.sample.scores(model.emissions)
+        posteriors, _ = engine.smooth(model.chain(), scores, self.sample.data.offsets)
+        # A path drawn step by step keeps the overlap between states that the best path would lose.
+        draws = self.rng.random((self.n_steps, 1))
+        groups = (posteriors.cumsum(axis=1)[:, :-1] < draws).sum(axis=1)
+        heirs = self._heirs(model, posteriors)
+        sizes = np.bincount(groups, minlength=self.n_states) + 1.0
+        starts = []
+        for n in range(count):
+            odds = np.exp(heirs.max(axis=1) - heirs.max()) + sizes.min() / sizes
+            freed = self.rng.choice(self.n_states, p=odds / odds.sum())
+            moved = np.where(groups == freed, heirs[freed].argmax(), groups)
+            odds = np.bincount(moved, minlength=self.n_states)
+            members = np.flatnonzero(moved == self.rng.choice(self.n_states, p=odds / odds.sum()))
+            if n % 3 == 0:
+                points = self.features
+            elif n % 3 == 1:
+                points = self._with_context()
+            else:
+                width = self._log_uniform(2, max(len(members) / 10, 3))
+                points = window_averages(self.features, round(width))
+            moved[members[k_means(points[members], 2, self.rng) == 1]] = freed
+            starts.append(self._from_groups(moved, doubt=self._log_uniform(_LEAST_DOUBT, 0.1)))
+        return starts
+
+    def _heirs(self, model: Estimate, posteriors: Floats) -> Floats:
+        """K×K: the log density that state i's steps would lose, in all, by passing to state j."""
+        densities = np.maximum(model.emissions.log_density(self.values), -1e100)
+        fits = posteriors.T @ densities
+        losses = (fits - fits.diagonal()[:, None]) / (1 + 0.05 * posteriors.sum(axis=0))[:, None]
+        np.fill_diagonal(losses, -np.inf)
+        return losses
+
+    def _with_context(self) -> Floats:
+        features = self.features[:, :_MOST_FEATURES_WITH_CONTEXT]
+        lags = self.rng.permutation([-1, 1, 2])[: self.rng.integers(1, 3)]
+        return np.hstack([features, *(np.roll(features, lag, axis=0) for lag in lags)])
+
+    def _cluster(self, points: Floats) -> Integers:
+        return k_means(points, self.n_states, self.rng, self.sample.labels)
+
+    def _log_uniform(self, low: float, high: float) -> float:
+        return float(low * (high / low) ** self.rng.random())
+
+    def _from_groups(
+        self, groups: Integers, stay: float | None = None, doubt: float | None = None
+    ) -> Estimate:
+        """A model that puts the steps in these states. Some doubt keeps every value possible."""
+        n_states, blank = self.n_states, self.blank
+        doubt = doubt or self._log_uniform(_LEAST_DOUBT, _MOST_DOUBT)
+        groups = np.where(self.labels < n_states, self.labels, groups)
+        emissions = self.pooled
+        if self.objective.learns_emissions:
+            posteriors = (np.eye(n_states) * (1 - doubt) + doubt / n_states)[groups]
+            posteriors *= self.step_weights
+            emissions = emissions.started(self.values, posteriors, self.rules, self.rng)
+
+        transitions = blank.transitions
+        if "transitions" not in self.given:
+            if stay is None:
+                pairs = (np.roll(groups, 1) * n_states + groups)[self.follows]
+                counts = np.bincount(pairs, minlength=n_states**2).reshape(n_states, n_states) + 1.0
+                counts += doubt * counts.mean(axis=1, keepdims=True)
+            else:
+                counts = np.eye(n_states) * stay + (1 - stay) / n_states
+            transitions = self._within_structure(counts)
+        return self.objective.constrained(Estimate(blank.start, transitions, blank.end, emissions))
+
+    def _within_structure(self, counts: Floats) -> Floats:
+        """Rows in proportion to the counts, with the blank's zeros, frozen entries and ends."""
+        old, mask = self.blank.transitions, self.rules.mask("transitions")
+        mask = np.zeros(old.shape, bool) if mask is None else mask
+        return Rules.of({"rows": mask}).shares("rows", counts * (old > 0), old)
