@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
@@ -57,7 +57,7 @@ def decode(
 
     protect_inputs(output, model, *data or [])
     hmm = load(model)
-    chosen = choose_format(format, output, [*options.FORMATS, "bed"], "")
+    chosen: Any = choose_format(format, output, [*options.FORMATS, "bed"], "")
     if chosen == "bed" and show not in (None, "segments"):
         raise HMMError(f"BED holds segments. For {show}, choose --format csv.")
 

@@ -45,7 +45,8 @@ def input_batches(
 
     def tracked() -> Iterator[Data]:
         for data in batches:
-            update(description=data.source, total=1, completed=data.records.fraction_read)
+            fraction = data.records.fraction_read  # None for a pipe, whose bar only pulses
+            update(description=data.source, total=fraction and 1, completed=fraction)
             yield data
 
     # Closing the reader removes its temporary files, also after an error or Ctrl-C.

@@ -22,8 +22,8 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TimeElapsedColumn(),
-        console=Console(stderr=True),
+        console=Console(stderr=True, soft_wrap=True),
         transient=True,
-        redirect_stdout=False,
+        redirect_stdout=sys.stdout.isatty(),  # results then scroll above the bar
     ) as bar:
         yield partial(bar.update, bar.add_task(description, total=total))

@@ -5,10 +5,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 
 from hmmx.io import records
 from hmmx.io.columns import Choice
+from hmmx.io.database import Database
 from hmmx.io.records import Coded, Records, Request
 from hmmx.io.sources import Source
 from hmmx.io.staging import BLANK_LINE, DATA
@@ -25,7 +25,7 @@ class Batches:
     """Reads `cells`, or with an id column `grouped`, in which each id's rows lie together."""
 
     def __init__(
-        self, database: DuckDBPyConnection, source: Source, choice: Choice, request: Request
+        self, database: Database, source: Source, choice: Choice, request: Request
     ) -> None:
         self._database, self._source, self._choice = database, source, choice
         self._request = request
@@ -63,7 +63,7 @@ class Batches:
         self._database.execute(f"""
             CREATE TYPE texts{n} AS ENUM (
                 SELECT v{n} FROM cells WHERE kind <= {BLANK_LINE} UNION SELECT '' ORDER BY 1)""")
-        return list(self._value(f"SELECT enum_range(NULL::texts{n})"))
+        return list(map(str.strip, self._value(f"SELECT enum_range(NULL::texts{n})")))
 
     def _runs(self) -> Iterator[list[_Id]]:
         """The ids as first met. Where the order of rows is to be kept, those whose rows mingle
@@ -72,12 +72,13 @@ class Batches:
         self._database.execute(f"""
             CREATE TABLE ids AS
                 SELECT {by}, count(*), min(rowid) AS first_row, max(rowid)
-                FROM cells WHERE kind = {DATA} GROUP BY {by} ORDER BY first_row;
+                FROM cells WHERE kind = {DATA} GROUP BY {by} ORDER BY first_row""")
+        self._database.execute(f"""
             CREATE TABLE grouped AS
                 SELECT cells.rowid AS file_row, cells.* {"" if keep else f"EXCLUDE ({by})"}
-                FROM cells JOIN ids USING ({by}) ORDER BY first_row, file_row;
-            DROP TABLE cells""")
-        ids = self._database.cursor().execute("FROM ids")
+                FROM cells JOIN ids USING ({by}) ORDER BY first_row, file_row""")
+        self._database.execute("DROP TABLE cells")
+        ids = self._database.connection.cursor().execute("FROM ids")
         run: list[_Id] = []
         reach = 0
         while page := ids.fetchmany(records.BATCH_SEQUENCES):
@@ -146,4 +147,4 @@ class Batches:
         )
 
     def _value(self, query: str) -> Any:
-        return self._database.execute(query).fetchall()[0][0]
+        return self._database.first_row(query)[0]

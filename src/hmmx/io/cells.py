@@ -35,7 +35,7 @@ class NameFinder:
         for index, name in enumerate(map(str, names)):
             self._exact.setdefault(name, []).append(index)
             self._loose.setdefault(fold(name), []).append(index)
-        self._longest = 4 * max(map(len, self._exact), default=0) + 16
+        self._longest = 3 * max(map(len, self._exact), default=0) + 8  # however it is spelt
 
     def matches(self, text: str) -> list[int]:
         """The positions of the names that `text` could mean: one, if all is well."""

@@ -214,7 +214,7 @@ class _Speller:
 
     def respell(self, column: Coded) -> Coded:
         dtype = np.uint8 if self._unknown < 255 else np.int64
-        codes = np.fromiter(map(self._code, column.texts), dtype)[column.codes]
+        codes: Integers = np.fromiter(map(self._code, column.texts), dtype)[column.codes]
         if codes.max(initial=0) == self._unknown:
             step = int(codes.argmax())
             try:

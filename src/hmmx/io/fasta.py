@@ -43,7 +43,7 @@ def _letters(is_symbol: Callable[[str], bool] | None, codes: Integers) -> list[s
     letters = list(ASCII)
     if is_symbol is None:
         letters = [letter.upper() for letter in letters]
-        is_protein = np.isin(codes[:10_000], list(b"EFILPQefilpq")).any()
+        is_protein = bool(np.isin(codes[:10_000], list(b"EFILPQefilpq")).any())
     else:
         is_protein = is_symbol("L")
     unsure = _UNSURE_RESIDUES if is_protein else _UNSURE_BASES

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
 from typing import TextIO
@@ -34,9 +34,7 @@ def _read(
     names: list[str], texts: list[str], request: Request, place: str, fraction: float | None
 ) -> Records:
     width = request.n_columns
-    split = (
-        partial(split_line, request=request) if width == 1 else partial(_split_rows, width=width)
-    )
+    split = line_splitter(request) if width == 1 else partial(_split_rows, width=width)
     parts = list(map(split, texts))
     lengths = np.fromiter(map(len, parts), np.int64) // width
     locate = partial(_locate, place, names, lengths)
@@ -48,18 +46,25 @@ def _read(
     return Records(names, lengths, columns, locate, fraction_read=fraction)
 
 
-def split_line(text: str, request: Request) -> Sequence[str]:
+def line_splitter(request: Request) -> Callable[[str], Sequence[str]]:
+    """The rule for strings, with semicolons as separators too, and symbols in any spelling."""
+    if request.decimal == ",":
+        return re.compile(r"[^;\s]+").findall
     is_symbol = request.is_symbol or (lambda text: False)
+    separators = {mark: is_symbol(mark) for mark in ",; "}
+    splits_words = request.symbolic and request.has_letters
 
     def is_value(text: str) -> bool:
-        return is_symbol(text) or (is_whole and is_one_word(text))
+        if text in separators:
+            return separators[text]
+        return is_symbol(text) or (not splits_words and is_one_word(text))
 
-    is_whole = not (request.symbolic and request.has_letters)
-    if request.decimal == ",":
-        return re.findall(r"[^;\s]+", text)
-    if ";" in text and not is_symbol(";") and not is_symbol(text):
-        text = text.replace(";", ",")
-    return split_text(text, is_value)
+    def split(text: str) -> Sequence[str]:
+        if ";" in text and not is_value(";") and not is_symbol(text):
+            text = text.replace(";", ",")
+        return split_text(text, is_value)
+
+    return split
 
 
 def _split_rows(text: str, width: int) -> list[str]:
@@ -89,7 +94,7 @@ def _numbers(column: Coded, locate: partial[str], request: Request) -> Floats:
         except ValueError:
             return np.nan if is_missing(text) else np.inf
 
-    numbers: Floats = np.fromiter(map(parse, column.texts), float)[column.codes]  # type: ignore[arg-type]
+    numbers: Floats = np.array([parse(text or "") for text in column.texts])[column.codes]
     if (unread := np.isinf(numbers)).any():
         step = int(unread.argmax())
         raise HMMError(

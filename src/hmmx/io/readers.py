@@ -11,7 +11,7 @@ from hmmx.errors import HMMError
 from hmmx.io.cells import is_figure, is_missing
 from hmmx.io.fasta import read_fasta
 from hmmx.io.layout import NO_SEPARATOR, NUMBER, SAMPLE_ROWS, DoubtfulHeaderError, Layout
-from hmmx.io.lines import read_lines, split_line
+from hmmx.io.lines import line_splitter, read_lines
 from hmmx.io.records import Records, Request
 from hmmx.io.streams import PathLike, about, open_bytes
 from hmmx.io.tables import find_layout, read_parquet, read_text_table
@@ -79,6 +79,8 @@ def _layout_if_table(head: list[str], request: Request) -> Layout | None:
     except DoubtfulHeaderError:
         return None
 
+    split = line_splitter(request)
+
     def is_step(text: str) -> bool:
         if request.is_symbol:
             return request.is_symbol(text)
@@ -87,7 +89,7 @@ def _layout_if_table(head: list[str], request: Request) -> Layout | None:
         return NUMBER.fullmatch(text) is not None
 
     def is_sequence(line: str) -> bool:
-        steps = (step for step in split_line(line, request) if not is_missing(step))
+        steps = (step for step in split(line) if not is_missing(step))
         return not (is_step(line) or is_missing(line)) and all(map(is_step, steps))
 
     cells = [cell for row in layout.rows for cell in row.cells if not is_missing(cell)]

@@ -1,6 +1,6 @@
 """What every data reader is asked for, and what it hands back."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -55,7 +55,7 @@ class Records:
 
     names: list[str]
     lengths: Integers
-    columns: dict[str, Floats | Coded]
+    columns: Mapping[str, Floats | Coded]
     locate: Callable[[int], str]  # where in the file a step of this batch is, such as "line 7"
     kept: dict[str, NDArray[Any]] = field(default_factory=dict)
     by: str | None = None  # the kept column that holds the names

@@ -11,8 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-from duckdb import DuckDBPyConnection
-
+from hmmx.io.database import Database
 from hmmx.io.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout, Row, split_rows
 
 _CHUNK = 1 << 20
@@ -28,11 +27,9 @@ class Source:
     is_ragged: str = "false"
 
 
-def text_source(
-    database: DuckDBPyConnection, head: list[str], rest: TextIO, layout: Layout, folder: Path
-) -> Source:
+def text_source(database: Database, head: list[str], rest: TextIO, layout: Layout) -> Source:
     """`head` holds the lines that were read to choose the layout, and `rest` those that follow."""
-    copy, above, separator = folder / "table", layout.lines_above_data, layout.separator
+    copy, above, separator = database.folder / "table", layout.lines_above_data, layout.separator
     has_quotes = _copy_text("#\n" * above + "".join(head[above:]), rest, copy, separator)
     width = len(layout.names)
 
@@ -47,7 +44,7 @@ def text_source(
     is_single = separator == NO_SEPARATOR
     n_columns = 1 if is_single else max([width, *(len(row.cells) for row in layout.rows)]) + 1
     cells = [f"c{n}" for n in range(n_columns)]
-    database.read_csv(
+    database.connection.read_csv(
         _literally(copy),
         columns=dict.fromkeys(cells, "VARCHAR"),
         auto_detect=False,
@@ -78,20 +75,18 @@ def text_source(
     )
 
 
-def parquet_source(
-    database: DuckDBPyConnection, path: Path, stream: BinaryIO, folder: Path
-) -> Source:
+def parquet_source(database: Database, path: Path, stream: BinaryIO) -> Source:
     if path.suffix != ".parquet" or not path.is_file():  # DuckDB needs to seek
-        path = folder / "table"
+        path = database.folder / "table"
         with path.open("wb") as copy:
             shutil.copyfileobj(stream, copy, _CHUNK)
-    table = database.read_parquet(_literally(path.resolve()), hive_partitioning=False)
+    table = database.connection.read_parquet(_literally(path.resolve()), hive_partitioning=False)
     names = table.columns
     table.project(", ".join(f"#{n + 1} AS c{n}" for n in range(len(names)))).create_view("source")
 
     def read_rows(first: int, count: int) -> list[Row]:
-        query = "SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM source LIMIT ? OFFSET ?"
-        rows = database.execute(query, [count, first]).fetchall()
+        query = f"SELECT coalesce(COLUMNS(*)::VARCHAR, '') FROM source LIMIT {count} OFFSET {first}"
+        rows = database.execute(query).fetchall()
         return [Row(first + n + 1, list(cells)) for n, cells in enumerate(rows)]
 
     layout = Layout(NO_SEPARATOR, Row(0, names), read_rows(0, SAMPLE_ROWS))

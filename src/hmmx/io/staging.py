@@ -4,13 +4,12 @@ The whole table is checked before the first batch, so a fault in its last row sp
 What does not fit in DuckDB's memory allowance waits in a temporary folder.
 """
 
-from typing import Any, NoReturn
-
-from duckdb import DuckDBPyConnection
+from typing import NoReturn
 
 from hmmx.errors import HMMError
 from hmmx.io.cells import MISSING, is_figure
 from hmmx.io.columns import Choice
+from hmmx.io.database import Database
 from hmmx.io.layout import NumberStyle, choose_number_style
 from hmmx.io.records import Request
 from hmmx.io.sources import Source
@@ -22,7 +21,7 @@ _SUMMARY = f"{_TOTAL}|(sum|summe|gesamt|mean|average):?"
 _MISSING_OR_NUMBER = "|".join([*MISSING, "[-+.]?[0-9].*"])
 
 
-def stage(database: DuckDBPyConnection, source: Source, choice: Choice, request: Request) -> None:
+def stage(database: Database, source: Source, choice: Choice, request: Request) -> None:
     """Make the table `cells`. For column n it has `v{n}` if that is observed, and `label{n}` if it
     is an id or is kept; and each row has its `kind`."""
     staging = _Staging(database, source, choice, request)
@@ -33,7 +32,7 @@ def stage(database: DuckDBPyConnection, source: Source, choice: Choice, request:
 
 class _Staging:
     def __init__(
-        self, database: DuckDBPyConnection, source: Source, choice: Choice, request: Request
+        self, database: Database, source: Source, choice: Choice, request: Request
     ) -> None:
         self._database, self._source, self._choice = database, source, choice
         self._request = request
@@ -46,7 +45,7 @@ class _Staging:
         source, by = self._source, self._choice.by
         style = self._number_style()
         values = [f"{_number(n, style)} AS v{n}" for n in self._numeric]
-        values += [f"{_text(n)} AS v{n}" for n in self._symbolic]
+        values += [f"coalesce(c{n}::VARCHAR, '') AS v{n}" for n in self._symbolic]
         values += [f"{_text(n)} AS label{n}" for n in {*self._kept, by} if n is not None]
         is_totals, is_note = self._strangers()
         self._database.execute(f"""
@@ -87,7 +86,7 @@ class _Staging:
         marked = [cell.strip() for row in rows for cell in row if cell and set(cell) & set(".,")]
         if style := choose_number_style(marked, self._source.layout, self._numeric):
             return style
-        (index,) = self._one(f"""
+        (index,) = self._database.first_row(f"""
             SELECT n FROM (SELECT row_number() OVER () - 1 AS n, * FROM source)
             WHERE regexp_matches(concat({cells}), '[.,]') LIMIT 1""")
         raise HMMError(
@@ -98,7 +97,7 @@ class _Staging:
     def check_rows(self) -> None:
         values = ", ".join(f"v{n}" for n in self._choice.observed)
         is_unread = " OR ".join(f"v{n} IS NULL" for n in self._choice.observed)
-        fault = self._one(f"""
+        fault = self._database.first_row(f"""
             SELECT rowid, kind, {values} FROM cells
             WHERE kind > {_SKIPPED} OR (kind = {DATA} AND ({is_unread})) ORDER BY rowid LIMIT 1""")
         if not fault:
@@ -132,7 +131,7 @@ class _Staging:
     def check_last_row(self) -> None:
         """Refuse a last row that adds up the others, whatever it is called."""
         for n in self._numeric:
-            index, last, total, largest, n_terms = self._one(f"""
+            index, last, total, largest, n_terms = self._database.first_row(f"""
                 SELECT max(rowid), arg_max(v{n}, rowid), sum(v{n}), max(abs(v{n})), count(*)
                 FROM cells WHERE kind = {DATA} AND isfinite(v{n}) AND v{n} <> 0""")
             if n_terms < 4 or abs(total - 2 * last) > 1e-6 * abs(last):
@@ -153,12 +152,9 @@ class _Staging:
             "data, give every row a date or number in the first column."
         )
 
-    def _one(self, query: str) -> tuple[Any, ...]:
-        return self._database.execute(query).fetchone() or ()
-
 
 def _text(n: int) -> str:
-    return f"coalesce(trim(c{n}::VARCHAR, ' \t\u00a0'), '')"
+    return f"coalesce(trim(c{n}::VARCHAR), '')"
 
 
 def _matches(n: int, pattern: str, quick_test: str = "true") -> str:
@@ -176,8 +172,8 @@ def _number(n: int, style: NumberStyle) -> str:
         grouped = rf"[-+]?\d{{1,3}}({group}\d{{3}})+([{mark}]\d*)?"
         text = f"""CASE WHEN regexp_full_match({text}, '{grouped}')
                    THEN regexp_replace({text}, '{group}', '', 'g') ELSE {text} END"""
-    return f"""coalesce(
-        try_cast({swapped.format(f"c{n}")} AS DOUBLE),
-        CASE WHEN lower({_text(n)}) IN {MISSING} THEN 'NaN'::DOUBLE
-             WHEN lower({_text(n)}) IN ('true', 'false') THEN (lower({_text(n)}) = 'true')::DOUBLE
-             ELSE try_cast({swapped.format(text)} AS DOUBLE) END)"""
+    quick, lowered = f"try_cast({swapped.format(f'c{n}')} AS DOUBLE)", f"lower({_text(n)})"
+    return f"""CASE WHEN {quick} IS NOT NULL THEN {quick}
+        WHEN {lowered} IN {MISSING} THEN 'NaN'::DOUBLE
+        WHEN {lowered} IN ('true', 'false') THEN ({lowered} = 'true')::DOUBLE
+        ELSE try_cast({swapped.format(text)} AS DOUBLE) END"""

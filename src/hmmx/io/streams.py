@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import BinaryIO, TextIO, TypeAlias, cast
+from typing import Any, BinaryIO, TextIO, TypeAlias, cast
 
 from hmmx.errors import HMMError
 
@@ -32,7 +32,7 @@ def open_bytes(path: PathLike) -> Iterator[io.BufferedReader]:
     name = display_name(path)
     try:
         with _open_raw(path) as raw, xopen(raw, "rb", threads=0) as inflated:
-            stream = io.BufferedReader(cast(io.RawIOBase, inflated))
+            stream: io.BufferedReader = io.BufferedReader(cast(Any, inflated))
             if stream.peek().startswith(codecs.BOM_UTF8):
                 stream.read(len(codecs.BOM_UTF8))
             yield stream

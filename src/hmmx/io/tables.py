@@ -3,9 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from hmmx.errors import HMMError
@@ -17,8 +15,7 @@ from hmmx.io.streams import PathLike, about, open_text
 from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
+    from hmmx.io.database import Database
     from hmmx.io.sources import Source
 
 
@@ -38,17 +35,19 @@ def find_layout(head: list[str], request: Request, separators: str) -> Layout:
 def read_text_table(
     head: list[str], rest: TextIO, layout: Layout, name: str, request: Request
 ) -> Iterator[Records]:
+    from hmmx.io.database import temporary_database
     from hmmx.io.sources import text_source
 
-    with _database(request) as (database, folder):
-        yield from _read(database, text_source(database, head, rest, layout, folder), name, request)
+    with temporary_database(request.n_columns) as database:
+        yield from _read(database, text_source(database, head, rest, layout), name, request)
 
 
 def read_parquet(path: Path, stream: BinaryIO, name: str, request: Request) -> Iterator[Records]:
+    from hmmx.io.database import temporary_database
     from hmmx.io.sources import parquet_source
 
-    with _database(request) as (database, folder):
-        yield from _read(database, parquet_source(database, path, stream, folder), name, request)
+    with temporary_database(request.n_columns) as database:
+        yield from _read(database, parquet_source(database, path, stream), name, request)
 
 
 def read_cells(path: PathLike) -> list[Row]:
@@ -70,9 +69,7 @@ def read_cells(path: PathLike) -> list[Row]:
     ]
 
 
-def _read(
-    database: "DuckDBPyConnection", source: "Source", name: str, request: Request
-) -> Iterator[Records]:
+def _read(database: "Database", source: "Source", name: str, request: Request) -> Iterator[Records]:
     from hmmx.io.batches import Batches
     from hmmx.io.staging import stage
 
@@ -87,38 +84,3 @@ def _symbol_test(request: Request, rows: list[Row]) -> Callable[[str], bool]:
         return request.is_symbol
     counts = Counter(cell for row in rows for cell in set(row.cells) if request.symbolic)
     return lambda cell: counts[cell] > 1
-
-
-@contextmanager
-def _database(request: Request) -> Iterator[tuple["DuckDBPyConnection", Path]]:
-    import duckdb
-
-    with TemporaryDirectory(prefix="hmmx-") as folder:
-        settings = {
-            "memory_limit": f"{56 + 8 * request.n_columns}MB",
-            "threads": 2,  # each takes its share of the memory
-            "temp_directory": folder,
-            "autoinstall_known_extensions": False,
-        }
-        try:
-            with duckdb.connect(config=settings) as database:  # type: ignore[arg-type]
-                database.execute("SET enable_progress_bar = false")
-                yield database, Path(folder)
-        except duckdb.OutOfMemoryException:
-            raise MemoryError from None
-        except (duckdb.InvalidInputException, duckdb.IOException) as error:
-            raise HMMError(_reworded(str(error))) from None
-        except RuntimeError as error:
-            if "interrupted" in str(error):  # how DuckDB passes on Ctrl-C
-                raise KeyboardInterrupt from None
-            raise
-
-
-def _reworded(message: str) -> str:
-    """DuckDB's complaint, without its advice on options that the user cannot set."""
-    if found := re.search(r"CSV Error on Line: (\d+)", message):
-        return (
-            f"line {found[1]} does not split into the table's cells. "
-            "Check its separators and quotation marks."
-        )
-    return message.split(": ", 1)[-1].partition("\n")[0]
