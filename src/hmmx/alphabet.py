@@ -190,8 +190,8 @@ class Alphabet(Frozen):
         try:
             distinct = dict.fromkeys(values)
         except TypeError:
-            if all(hasattr(value, "__len__") and len(value) == 1 for value in values):
-                return self.encode(as_array(values), unknown_is_missing)
+            if (rows := as_array(values)).ndim > 1:
+                return self._from_array(rows, unknown_is_missing)
             raise self._not_flat() from None
         lookup = {}
         for value in distinct:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Integers
-from hmmx.errors import HMMError
+from hmmx.errors import HMMError, suggestion
 
 Factors: TypeAlias = tuple[list[Any], Integers]
 
@@ -54,14 +54,42 @@ def factorised(values: Any) -> Factors | None:
 
 def from_columns(columns: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     """A structured array with a field for each column."""
+    if not columns:
+        raise HMMError("the table has no columns of observations.")
     lengths = {name: len(column) for name, column in columns.items()}
-    if len(set(lengths.values())) != 1:
-        raise HMMError(f"a table needs columns of one length, not {lengths or 'no columns'}.")
+    if len(set(lengths.values())) > 1:
+        raise HMMError(f"a table needs columns of one length, not {lengths}.")
     fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
     table = np.empty(max(lengths.values()), fields)
     for name, column in zip(table.dtype.names or (), columns.values(), strict=True):
         table[name] = column
     return table
+
+
+def column_names(table: NDArray[Any], given: Any) -> list[str]:
+    """One name or several, each checked against the table's columns."""
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    names, valid = [str(name) for name in (given if several else [given])], table.dtype.names or ()
+    for name in names:
+        if name not in valid:
+            raise HMMError(f"there is no column {name!r}. {suggestion(name, valid)}")
+    if not names:
+        raise HMMError(f"no column is named. Choose from {valid}.")
+    return list(dict.fromkeys(names))
+
+
+def group_rows(table: NDArray[Any], by: list[str]) -> Factors:
+    """The distinct ids in order of first appearance, and each row's position among them."""
+    for name in by:
+        if (missing := (table[name] != table[name]) | (table[name] == np.array(None))).any():
+            raise HMMError(f"the id in column {name!r} at index {missing.argmax()} is missing.")
+    ids = table[by if len(by) > 1 else by[0]]
+    # Rows come in runs of one id, so only the head of each run is looked up.
+    heads = np.flatnonzero(np.append(len(ids) > 0, ids[1:] != ids[:-1]))
+    keys = ids[heads].tolist()
+    positions = {key: position for position, key in enumerate(dict.fromkeys(keys))}
+    groups = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
+    return list(positions), np.repeat(groups, np.diff(heads, append=len(ids)))
 
 
 def _from_list(values: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
@@ -84,6 +112,10 @@ def _wrapped(native: Any) -> Any:
     """A Narwhals series, or a list of them for a data frame; None for anything else."""
     import narwhals as nw
 
+    if hasattr(native, "iloc") and native.ndim == 2:  # Only pandas lets names repeat.
+        names = [str(name) for name in native.columns]
+        if len(set(names)) < len(names):
+            raise HMMError(f"the columns {names!r:.200} repeat a name. Rename or drop one.")
     data = nw.from_native(native, allow_series=True, pass_through=True)
     if isinstance(data, nw.LazyFrame):
         data = data.collect()

@@ -54,7 +54,7 @@ class HMM(Frozen, Displayed):
     ) -> None:
         if not isinstance(emissions, Emissions):
             raise HMMError(
-                f"emissions must be a family, not a {type(emissions).__name__}. "
+                f"emissions must be a family with its parameters, not {emissions!r:.60}. "
                 "For a table of symbol probabilities, use hmmx.Categorical(table)."
             )
         self.alphabet, self.numbers = read_structure(

@@ -198,8 +198,7 @@ class _Walk:
         return Numbers(table, self.ratios)
 
     def _visit(self, given: Any, index: Index) -> None:
-        if isinstance(given, np.ndarray):
-            given = given.tolist()
+        given = given.tolist() if isinstance(given, np.ndarray) else with_labels(given)
         if not isinstance(given, list | tuple | Mapping):
             self.entries[index] = self._number(given, index)
             return

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmmx.arrays import Integers
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array, from_columns
+from hmmx.frames import as_array, column_names, from_columns, group_rows
 
 
 class StepError(HMMError):
@@ -114,7 +114,7 @@ class Sequences:
     def from_lengths(cls, values: Any, lengths: ArrayLike) -> Sequences:
         """Cut one flat sequence into pieces of the given lengths, without copying an array."""
         values = _steps(split_text(values, lambda _: False) if isinstance(values, str) else values)
-        sizes = np.asarray(lengths)
+        sizes = as_array(lengths)
         if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
             raise HMMError(f"lengths must be a list of whole numbers, not {lengths!r:.60}.")
         if (sizes < 0).any():
@@ -124,24 +124,18 @@ class Sequences:
         return cls.from_offsets(values, _offsets(sizes))
 
     @classmethod
-    def from_frame(
-        cls, frame: Any, by: str, columns: str | Sequence[str] | None = None
-    ) -> Sequences:
-        """A sequence for each value of the column `by`, in order of first appearance.
+    def from_frame(cls, frame: Any, by: Any, columns: Any = None) -> Sequences:
+        """A sequence for each value of the column or columns `by`, in order of first appearance.
 
         The observations are `columns`, by default all the others. Rows keep their order.
         """
         table = as_array(frame)
-        names = table.dtype.names
-        if names is None:
+        if table.dtype.names is None:
             raise HMMError(f"from_frame takes a data frame, not a {type(frame).__name__}.")
-        if columns is None:
-            columns = [name for name in names if name != str(by)]
-        chosen = [columns] if isinstance(columns, str) else [str(name) for name in columns]
-        for name in (str(by), *chosen):
-            if name not in names:
-                raise HMMError(f"there is no column {name!r}. {suggestion(name, names)}")
-        ids, groups = _groups(table[str(by)], by)
+        keys = column_names(table, by)
+        others = [name for name in table.dtype.names if name not in keys]
+        chosen = others if columns is None else column_names(table, columns)
+        ids, groups = group_rows(table, keys)
         rows = np.argsort(groups, kind="stable")
         values = from_columns({name: table[name][rows] for name in chosen})
         result = cls.from_offsets(values, _offsets(np.bincount(groups)), ids)
@@ -177,6 +171,16 @@ class Sequences:
         """What messages call a sequence: its id, or else its position."""
         return int(sequence) if self.ids is None else self.ids[sequence]
 
+    def position(self, key: int | str) -> int:
+        """Where a sequence is, given its position or, if that is a string, its id."""
+        if not isinstance(key, str):
+            return range(len(self))[key]
+        if self.ids is None:
+            raise HMMError(f"these sequences have no ids such as {key!r}. Give a position.")
+        if key not in self.ids:
+            raise HMMError(f"there is no sequence {key!r}. {suggestion(key, self.ids)}")
+        return self.ids.index(key)
+
     def locate(self, step: int) -> tuple[object, int]:
         """The name of the sequence that holds a flat step, and the step's index within it."""
         sequence = int(np.searchsorted(self.offsets, step, side="right")) - 1
@@ -185,12 +189,12 @@ class Sequences:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, index: int | slice) -> Any:
+    def __getitem__(self, index: int | str | slice) -> Any:
         if isinstance(index, slice):
             part = Sequences([self[n] for n in range(len(self))[index]])
             part.ids = None if self.ids is None else self.ids[index]
             return part
-        n = range(len(self))[index]
+        n = self.position(index)
         if self._texts is not None:
             return self._texts[n]
         return self.values[self.offsets[n] : self.offsets[n + 1]]
@@ -259,15 +263,3 @@ def _concatenate(parts: list[Any]) -> Any:
     # NumPy would turn the numbers and NaNs among strings into text.
     mixed = len({dtype.kind in "biuf" for dtype in {part.dtype for part in parts}}) > 1
     return np.concatenate(parts, dtype=object if mixed else None)
-
-
-def _groups(column: NDArray[Any], name: str) -> tuple[list[Any], Integers]:
-    """The distinct ids in order of first appearance, and each row's position among them."""
-    if (missing := (column != column) | (column == np.array(None))).any():
-        raise StepError(f"the id in column {name!r}", int(missing.argmax()), "is missing.")
-    # Rows come in runs of one id, so only the head of each run is looked up.
-    heads = np.flatnonzero(np.append(len(column) > 0, column[1:] != column[:-1]))
-    keys = column[heads].tolist()
-    positions = {key: position for position, key in enumerate(dict.fromkeys(keys))}
-    groups = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
-    return list(positions), np.repeat(groups, np.diff(heads, append=len(column)))

@@ -135,6 +135,8 @@ def test_unknown_symbols_can_count_as_missing(weather):
         ("weather", np.zeros((2, 3), int), "Wrap several sequences in hmmx.Sequences"),
         ("weather", pd.DataFrame({"a": [1], "b": [2]}), "Choose one of ('a', 'b')"),
         ("weather", Sequences([["Play"], [], ["Play", "Nap"]]), "index 1 of sequence 2"),
+        ("weather", [{"x": "Play"}], "one symbol at each step"),
+        ("plane", pd.DataFrame([[1, 2]], columns=["a", "a"]), "repeat a name"),
         ("weather", None, "None is not a sequence"),
         ("weather", {"Play"}, "is not a sequence"),
         ("levels", 1.5, "1.5 is not a sequence"),
@@ -201,3 +203,5 @@ def test_frames_group_interleaved_ids_and_results_return_to_their_rows(levels, l
     assert levels.viterbi(data).states.in_row_order()[2] == levels.viterbi([2, 4])[0]
     assert len(Sequences.from_frame(frame[:0], by="id", columns="x")) == 0
     assert data[1:].ids == ["a"]
+    assert levels.viterbi(data)["a"] == levels.viterbi([2, 4])
+    assert Sequences.from_frame(frame, by=["id", "t"]).ids[:2] == [("b", 0), ("b", 1)]

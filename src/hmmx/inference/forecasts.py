@@ -26,7 +26,8 @@ def forecast(model: Model, x: Any, steps: int) -> Any:
     limits.check_size("the forecast", len(problem.data), steps, width, remedy="Use fewer steps.")
 
     states = _propagate(problem.chain, _next_states(problem), steps)
-    fields = {"state_probabilities": states}
+    fields: dict[str, Floats | None] = {"state_probabilities": states}
+    fields |= dict.fromkeys(["symbol_probabilities", "mean", "variance"])
     if isinstance(emissions, Categorical):
         fields["symbol_probabilities"] = states @ emissions.probabilities
     elif (moments := emissions.moments()) is not None:

@@ -170,6 +170,7 @@ class Batch(Sequence[_Result]):
 
     def __init__(self, build: Callable[..., _Result], **fields: Any) -> None:
         self._build, self._fields = build, fields
+        self._first = next(iter(fields.values()))
 
     def __getattr__(self, name: str) -> Any:
         if name not in self.__dict__.get("_fields", ()):
@@ -177,12 +178,14 @@ class Batch(Sequence[_Result]):
         return self._fields[name]
 
     def __len__(self) -> int:
-        return len(next(iter(self._fields.values())))
+        return len(self._first)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[n] for n in range(len(self))[index]]
-        entries = {name: field[index] for name, field in self._fields.items()}
+        if isinstance(index, str) and isinstance(self._first, Sequences):
+            index = self._first.position(index)
+        entries = {name: field[index] for name, field in self._fields.items() if field is not None}
         return self._build(
             **{k: v.item() if isinstance(v, np.generic) else v for k, v in entries.items()}
         )
