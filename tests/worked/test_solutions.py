@@ -187,6 +187,10 @@ def test_densities_too_small_for_a_float():
     [
         (hmmx.Poisson([0, 4.5]), [0, 3, None]),
         (hmmx.Gaussian([[0, 1], [2, 3]], [[1e-8, 1], [1, 2]]), [[0, 1], [np.nan, 2.5]]),
+        (
+            hmmx.Columns({"n": hmmx.Poisson([1, 3]), "hit": hmmx.Bernoulli([0.3, 1])}),
+            [[2, 0], None],
+        ),
         (hmmx.Precomputed(), [[-1, -np.inf], [3, -800]]),
     ],
 )

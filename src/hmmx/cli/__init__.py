@@ -12,6 +12,7 @@ from hmmx.cli.example import example
 from hmmx.cli.explain import explain
 from hmmx.cli.failures import ReportingGroup
 from hmmx.cli.forecast import forecast
+from hmmx.cli.plot import plot
 from hmmx.cli.sample import sample
 from hmmx.cli.score import score
 from hmmx.cli.show import show
@@ -32,6 +33,7 @@ app.command()(decode)
 app.command()(sample)
 app.command()(forecast)
 app.command()(show)
+app.command()(plot)
 app.command()(example)
 app.add_typer(tagger.app, name="tagger")
 

@@ -8,6 +8,8 @@ from typer import Exit, Option
 from hmmx.cli.options import (
     ColumnOption,
     DataArgument,
+    DecimalOption,
+    LinesOption,
     ModelArgument,
     OutputOption,
     SequenceOption,
@@ -22,6 +24,8 @@ def explain(
     data: DataArgument = None,
     sequence: SequenceOption = None,
     column: ColumnOption = None,
+    decimal: DecimalOption = None,
+    lines: LinesOption = False,
     method: Annotated[
         Literal["forward", "backward", "both", "enumerate", "viterbi", "path"],
         Option("--method", "-m", help="The calculation to show."),
@@ -56,7 +60,7 @@ def explain(
     from hmmx.io.streams import open_output
 
     hmm = load(model)
-    found = read_input(hmm, data, sequence, column, None).sequences
+    found = read_input(hmm, data, sequence, column, None, decimal=decimal, lines=lines).sequences
     if len(found) != 1:
         raise HMMError(f"a worked solution is for one sequence, but the data has {len(found):,}.")
     solution = worked.explain(hmm, found[0], method, path=path, numbers=numbers, digits=digits)

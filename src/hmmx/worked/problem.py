@@ -136,13 +136,13 @@ def _emitted(model: HMM, encoded: NDArray[Any]) -> tuple[list[Name], NDArray[Any
     densities = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
     literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
     labels = [_label(t, step, literal) for t, step in enumerate(encoded, 1)]
+    for step in family.missing_steps(encoded) if len(encoded) else ():
+        labels[step] = _MISSING_LABEL
     return labels, densities, densities
 
 
 def _label(t: int, step: NDArray[Any], literal: bool) -> Name:
     """An observation's own numbers where they are short, and otherwise oₜ."""
-    if step.dtype.kind == "f" and np.isnan(step).all():
-        return _MISSING_LABEL
     parts = [f"{each:.15g}".replace("nan", "?") for each in np.ravel(step)] if literal else []
     text = parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
     return Name(text if parts and len(text) <= _LONGEST_LABEL else f"o{subscript(t)}")

@@ -1,0 +1,99 @@
+"""`hmmx plot`: a picture of a model, or of data under it."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from hmmx.cli.options import (
+    ByOption,
+    ColumnOption,
+    DataArgument,
+    DecimalOption,
+    LinesOption,
+    ModelArgument,
+    SequenceOption,
+)
+from hmmx.errors import HMMError
+
+if TYPE_CHECKING:
+    from hmmx.io.data import Data
+
+_FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
+
+
+def plot(
+    model: ModelArgument,
+    data: DataArgument = None,
+    *,
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="FILE", help="The picture: .png, .svg, .pdf or .jpg."),
+    ],
+    kind: Annotated[
+        Literal["states", "transitions", "emissions", "residuals"] | None,
+        Option("--kind", "-k", help="By default states, or without data transitions."),
+    ] = None,
+    sequence: SequenceOption = None,
+    column: ColumnOption = None,
+    decimal: DecimalOption = None,
+    lines: LinesOption = False,
+    by: ByOption = None,
+    filtered: Annotated[
+        bool, Option("--filtered", help="For states: use only the data up to each step.")
+    ] = False,
+    dpi: Annotated[int, Option(min=30, max=1200, help="Dots to the inch.")] = 150,
+) -> None:
+    """Draw the data by state, the transitions, the emissions or the residuals."""
+    has_data = bool(data) or sequence is not None
+    kind = kind or ("states" if has_data else "transitions")
+    if output.suffix.lower() not in _FORMATS:
+        raise HMMError(f"{output}: a picture's name must end in one of {', '.join(_FORMATS)}.")
+    if filtered and kind != "states":
+        raise HMMError(f"--filtered is for a plot of states. Leave it out for {kind}.")
+
+    import matplotlib
+    from matplotlib import pyplot
+
+    from hmmx import plot as draw
+    from hmmx.cli.inputs import read_input
+    from hmmx.io.models import load
+    from hmmx.io.streams import atomic_path
+
+    matplotlib.use("agg")  # a file needs no window, and there may be no screen
+    hmm = load(model)
+    figure: Any
+    if kind == "transitions":
+        figure = draw.transitions(hmm)
+    elif kind == "emissions" and not has_data:
+        figure = draw.emissions(hmm)
+    else:
+        found = read_input(hmm, data, sequence, column, by, keep=True, decimal=decimal, lines=lines)
+        x, names = found.sequences, list(found.records.columns)
+        if kind == "emissions":
+            figure = draw.emissions(hmm, x, names=names)
+        elif kind == "residuals":
+            figure = draw.residuals(hmm, x, names=names, **_time(found, by))
+        else:
+            figure = draw.states(hmm, x, names=names, filtered=filtered, **_time(found, by))
+    try:
+        with atomic_path(output) as draft:
+            figure.savefig(draft, dpi=dpi)
+    finally:
+        pyplot.close(figure)
+
+
+def _time(data: Data, by: str | None) -> dict[str, Any]:
+    """A table's first column of rising numbers or dates, if it has one, as the horizontal axis."""
+    import numpy as np
+
+    for name, texts in data.kept.items():
+        for kind in ("float64", "datetime64[us]"):
+            with suppress(TypeError, ValueError):
+                time = texts.astype(kind)
+                if name != by and (time[1:] > time[:-1]).all() and not np.isnan(time[0]):
+                    return {"time": time, "time_label": name}
+    return {}

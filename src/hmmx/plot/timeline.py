@@ -1,0 +1,136 @@
+"""Drawing against time, at a cost in ink that does not grow with the number of steps."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from hmmx.arrays import Floats, Integers
+from hmmx.errors import HMMError
+from hmmx.frames import as_array
+from hmmx.plot.style import GREY, LITERAL, short
+from hmmx.sequences import Sequences
+
+MOST_DOTS = 2000
+"""Up to this many steps, each is drawn by itself."""
+
+_RASTER_COLUMNS, _RASTER_ROWS = 600, 110
+_FAINTEST = 0.45  # a lone outlier must still show
+_MOST_DIVIDED, _MOST_NAMED = 100, 12
+
+
+class Timeline:
+    """Where each step of one sequence, or of several end to end, lies along the horizontal axis."""
+
+    def __init__(self, data: Sequences, time: Any = None) -> None:
+        self.data, self.length = data, len(data.values)
+        if not self.length:
+            raise HMMError("there are no observations to plot.")
+        self.label = "step" if time is None else getattr(time, "name", None) or "time"
+        self.is_dated, self._times = False, None
+        if time is not None:
+            self._read_times(as_array(time))
+
+    def _read_times(self, times: NDArray[Any]) -> None:
+        if times.shape != (self.length,):
+            raise HMMError(f"time has {len(times):,} values, but there are {self.length:,} steps.")
+        self.is_dated = times.dtype.kind == "M" or hasattr(times[0], "toordinal")
+        if not self.is_dated and times.dtype.kind not in "iuf":
+            raise HMMError(f"time must hold numbers or dates, not the likes of {times[0]!r:.40}.")
+        self._times = np.asarray(dates.date2num(times) if self.is_dated else times, np.float64)
+        if not (rises := np.diff(self._times, prepend=-np.inf) > 0).all():
+            raise HMMError(
+                f"time must rise, but does not at index {rises.argmin()}. Sort the data, or leave "
+                "time out."
+            )
+
+    def positions(self, steps: Integers) -> Floats:
+        return steps.astype(np.float64) if self._times is None else self._times[steps]
+
+    def edges(self, bounds: Integers) -> Floats:
+        """The point halfway between each of these steps and the one before it."""
+        last = self.length - 1
+        if not last:
+            return self.positions(np.zeros(1, np.intp)) + bounds - 0.5
+        before = np.clip(bounds, 1, last) - 1
+        left, right = self.positions(before), self.positions(before + 1)
+        return left + (right - left) * (bounds - before - 0.5)
+
+    def windows(self, most: int) -> Integers:
+        """The bounds of at most so many runs of steps, of nearly equal length."""
+        count = min(most, self.length)
+        return np.arange(count + 1) * self.length // count
+
+    def draw_values(self, axes: Axes, values: Floats, groups: Integers, palette: Floats) -> None:
+        """Each value in the colour of its group: as dots, or as a raster where they would merge."""
+        if self.length > MOST_DOTS:
+            self._draw_raster(axes, values, groups, palette)
+            return
+        size = np.clip(3000 / self.length, 8, 30)
+        axes.scatter(self.positions(np.arange(self.length)), values, size, palette[groups], lw=0)
+
+    def _draw_raster(self, axes: Axes, values: Floats, groups: Integers, palette: Floats) -> None:
+        bounds = self.windows(_RASTER_COLUMNS)
+        seen = np.isfinite(values)
+        if not seen.any():
+            return
+        levels = _levels(values if seen.all() else values[seen])
+        n_rows, scale = len(levels) - 1, 1 / (levels[1] - levels[0])
+        counts = np.zeros((n_rows, len(bounds) - 1))
+        ink = np.zeros((*counts.shape, 3))
+        # A column at a time keeps the working arrays small.
+        for column, steps in enumerate(map(slice, bounds, bounds[1:])):
+            rows = ((values[steps][seen[steps]] - levels[0]) * scale).astype(np.intp)
+            pairs = np.minimum(rows, n_rows - 1) * len(palette) + groups[steps][seen[steps]]
+            tally = np.bincount(pairs, minlength=n_rows * len(palette)).reshape(n_rows, -1)
+            counts[:, column], ink[:, column] = tally.sum(axis=1), tally @ palette
+        depth = _FAINTEST + (1 - _FAINTEST) * np.log1p(counts) / np.log1p(counts.max())
+        image = np.dstack([ink / np.maximum(counts, 1)[..., None], depth * (counts > 0)])
+        axes.pcolormesh(self.edges(bounds), levels, image.clip(0, 1), rasterized=True)
+
+    def finish(self, panels: list[Axes], label: str | None = None) -> None:
+        """Label the axis that these panels share, and mark where each sequence begins."""
+        bottom, offsets = panels[-1], self.data.offsets
+        edges = self.edges(offsets) if len(self.data) <= _MOST_DIVIDED else np.empty(0)
+        bottom.set_xlim(*self.edges(offsets[[0, -1]]))
+        bottom.set_xlabel(label or str(self.label), **LITERAL)
+        if self.is_dated:
+            locator = dates.AutoDateLocator()
+            bottom.xaxis.set(
+                major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator)
+            )
+        elif self._times is None:
+            bottom.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+            bottom.xaxis.set_major_formatter(FuncFormatter(lambda step, _: f"{step:,.0f}"))
+        for axes in panels:
+            for edge in edges[1:-1]:
+                axes.axvline(edge, color=GREY, linewidth=0.8)
+        if self.data.ids is not None and 1 < len(self.data) <= _MOST_NAMED:
+            top = panels[0].secondary_xaxis("top")
+            top.set_ticks((edges[1:] + edges[:-1]) / 2, list(map(short, self.data.ids)), **LITERAL)
+            top.tick_params(length=0)
+
+
+def window_means(values: NDArray[Any], bounds: Integers) -> Floats:
+    """The mean row of a T×N array in each window."""
+    means: Floats = np.add.reduceat(values, bounds[:-1], axis=0) / np.diff(bounds)[:, None]
+    return means
+
+
+def window_shares(codes: Integers, size: int, bounds: Integers) -> Floats:
+    """The share that each of the codes 0 to size − 1 has of each window."""
+    runs = np.split(codes, bounds[1:-1])
+    return np.array([np.bincount(run, minlength=size) / len(run) for run in runs])
+
+
+def _levels(values: Floats) -> Floats:
+    """The edges of a raster's rows. Whole numbers get whole rows, or there would be stripes."""
+    low, high = values.min(), values.max()
+    probe = values[:: len(values) // MOST_DOTS + 1]
+    if low == high or (probe == np.rint(probe)).all():
+        height = np.ceil((high - low + 1) / _RASTER_ROWS)
+        return np.asarray(low - 0.5 + height * np.arange((high - low) // height + 2))
+    return np.linspace(low, high, _RASTER_ROWS + 1)
