@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.numeric import Extent, encode_numbers, is_one_word, standardise
+from hmmx.emissions.numeric import Extent, encode_numbers, standardise
 from hmmx.emissions.per_state import PerState
 from hmmx.emissions.rules import Bounds, Rules
 from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
+from hmmx.sequences import is_one_word
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -35,12 +36,16 @@ class Emissions(PerState, ABC):
         n_features: D, the numbers in one observation, as the default `encode` expects them.
         distributions: the parameters whose rows sum to 1.
         keeps_zeros: the parameters in which a zero can never be learned away.
+        magnitudes, offsets: the parameters that may take any positive value, and any value.
+            A fit from nothing extrapolates these to converge sooner.
         priors: the parameters that take a prior, and whether as pseudo-counts or PseudoData.
     """
 
     family: ClassVar[str]
     distributions: ClassVar[tuple[str, ...]] = ()
     keeps_zeros: ClassVar[tuple[str, ...]] = ()
+    magnitudes: ClassVar[tuple[str, ...]] = ()
+    offsets: ClassVar[tuple[str, ...]] = ()
     priors: ClassVar[Mapping[str, type]] = {}
     n_features: int = 1
 

@@ -22,6 +22,7 @@ class Gamma(Independent):
     """
 
     family = "gamma"
+    magnitudes = ("shapes", "scales")
     keeps_zeros = ("zero_masses",)
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:

@@ -33,6 +33,7 @@ class Gaussian(Independent):
     """
 
     family = "gaussian"
+    offsets, magnitudes = ("means",), ("variances",)
     priors: ClassVar[Mapping[str, type]] = dict.fromkeys(
         ("means", "variances", "covariances"), PseudoData
     )

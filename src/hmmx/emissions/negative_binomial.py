@@ -19,7 +19,7 @@ class NegativeBinomial(Counts):
     """Counts with mean μ = `means[i]` and variance μ + μ² / `sizes[i]`. Both are K or K×D."""
 
     family = "negative_binomial"
-    keeps_zeros = ("means",)
+    magnitudes = keeps_zeros = ("means",)
 
     def __init__(self, means: Any, sizes: Any) -> None:
         self.means = self.per_feature("means", means)

@@ -10,7 +10,7 @@ from hmmx.alphabet import is_missing
 from hmmx.arrays import Booleans, Floats
 from hmmx.errors import HMMError
 from hmmx.frames import as_array
-from hmmx.sequences import Indices, StepError, split_text
+from hmmx.sequences import Indices, StepError, is_one_word, split_text
 
 _FLOOR_SHARE = 1e-3
 _ROUNDING = 1e-14
@@ -75,10 +75,6 @@ def standardise(x: Floats) -> Floats:
     centred = np.where(seen, shifted - shifted.sum(axis=0) / counts, 0)
     spreads = np.sqrt((centred**2).sum(axis=0) / counts)
     return centred / np.where(spreads > 0, spreads, 1)
-
-
-def is_one_word(text: str) -> bool:
-    return "," not in text and text.split() == [text]
 
 
 def encode_numbers(values: Any, n_features: int | None = None, finite: bool = True) -> Floats:

@@ -20,7 +20,7 @@ class Poisson(Counts):
     """Counts with mean `rates[i]` in state i: K rates, or K×D for independent counts."""
 
     family = "poisson"
-    keeps_zeros = ("rates",)
+    magnitudes = keeps_zeros = ("rates",)
     priors: ClassVar[Mapping[str, type]] = {"rates": PseudoData}
 
     def __init__(self, rates: Any) -> None:

@@ -28,6 +28,7 @@ class Precomputed(Emissions):
     def for_states(self, states: Alphabet) -> Self:
         bound = type(self)()
         bound.n_states, bound._columns = len(states), states
+        bound.n_features = len(states)
         return bound
 
     def take(self, order: Sequence[int]) -> Self:

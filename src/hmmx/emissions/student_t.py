@@ -19,6 +19,7 @@ class StudentT(Independent):
     """Student's t, shifted by `locations` and stretched by `scales`. All three are K or K×D."""
 
     family = "student_t"
+    offsets, magnitudes = ("locations",), ("scales",)
 
     def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
         self.locations = self.per_feature("locations", locations)

@@ -21,6 +21,7 @@ class VonMises(Independent):
     """Angles in radians about `means`. A concentration of 0 is uniform. Both are K or K×D."""
 
     family = "von_mises"
+    magnitudes = ("concentrations",)
 
     def __init__(self, means: Any, concentrations: Any) -> None:
         self.means = self.per_feature("means", means)

@@ -7,15 +7,18 @@ from dataclasses import dataclass
 
 from hmmx.learning.dataset import Dataset
 from hmmx.learning.estimate import Counts, Estimate
+from hmmx.learning.momentum import carried_on
 from hmmx.learning.objective import Objective
 from hmmx.learning.results import Progress
+from hmmx.learning.shard import Wanted
 
 _STRIDES = (1.0, 0.25, 0.0)  # At 0 only closed forms are left, and they cannot do harm.
 _ROUNDING = 1e-14
+_WARM_UP = 5  # Early updates are long already, and change direction.
 
 
 class Run:
-    """The climb from one starting model.
+    """The climb from one starting model, by plain updates unless it has momentum.
 
     Attributes:
         model: the best so far, which has been scored unless `history` is empty.
@@ -23,33 +26,48 @@ class Run:
         history, objectives: the log-likelihood and the objective, at first and after each update.
     """
 
-    def __init__(self, model: Estimate) -> None:
+    def __init__(self, model: Estimate, has_momentum: bool = False) -> None:
         self.model, self.counts = model, Counts(0.0)
         self.history: list[float] = []
         self.objectives: list[float] = []
+        self._has_momentum = has_momentum
+        self._last_update = model  # Before any momentum was added to it.
+        self._streak = 0  # Steps since the last one that failed or gained little.
         self._n_failures = 0
+        self._is_plain = self._was_plain = True
 
     @property
     def n_updates(self) -> int:
         return len(self.history) - 1
 
     def has_settled(self, tol: float) -> bool:
-        """Whether the last update gained less than `tol`. Nothing settles at 0."""
+        """Whether the last update was plain, and gained less than `tol`. Nothing settles at 0."""
+        return self._was_plain and self._gained_under(tol)
+
+    def _gained_under(self, tol: float) -> bool:
         return tol > 0 and self.n_updates > 0 and self.objectives[-1] - self.objectives[-2] < tol
 
-    def proposal(self, objective: Objective) -> Estimate:
+    def proposal(self, objective: Objective, tol: float) -> Estimate:
         if not self.history:
             return self.model
-        return objective.maximise(self.model, self.counts, _STRIDES[self._n_failures])
+        if self._gained_under(tol):
+            self._streak = 0
+        before = self._last_update
+        self._last_update = objective.maximise(self.model, self.counts, _STRIDES[self._n_failures])
+        self._is_plain = not (self._has_momentum and self._streak and self.n_updates >= _WARM_UP)
+        if self._is_plain:
+            return self._last_update
+        return carried_on(self._last_update, before, self._streak / (self._streak + 2), objective)
 
     def consider(self, proposal: Estimate, counts: Counts, value: float) -> bool:
         """Move to the proposal, unless it is a tentative step that has failed."""
         if self.history and proposal.is_tentative and _STRIDES[self._n_failures]:
             before = self.objectives[-1]
             if not value >= before - _ROUNDING * abs(before):
-                self._n_failures += 1
+                self._n_failures, self._streak = self._n_failures + self._is_plain, 0
                 return False
-        self.model, self._n_failures = proposal, 0
+        self.model, self._was_plain = proposal, self._is_plain
+        self._n_failures, self._streak = 0, self._streak + 1
         self.counts = self.counts if counts.start is None else counts
         self.history.append(counts.log_likelihood)
         self.objectives.append(value)
@@ -75,13 +93,16 @@ class Climber:
     def climb(self, runs: Sequence[Run], n_updates: int | None = None, tol: float = 0.0) -> None:
         """Update each run until it is done. It can be taken further later."""
         objective = self.objective
-        wanted = "everything" if objective.learns_emissions else "chain"
         while runs := [run for run in runs if not self.is_done(run, n_updates, tol)]:
-            proposals = [run.proposal(objective) for run in runs]
-            # No update will follow the last, so that model needs only its score.
-            needs = ["score" if len(run.history) == self.max_iter else wanted for run in runs]
-            gathered = self.data.gather(list(zip(proposals, needs, strict=True)))  # type: ignore[arg-type]
+            proposals = [run.proposal(objective, max(tol, self.tol)) for run in runs]
+            needs = [self._wanted(run) for run in runs]
+            gathered = self.data.gather(list(zip(proposals, needs, strict=True)))
             for run, proposal, counts in zip(runs, proposals, gathered, strict=True):
                 value = objective.value(proposal, counts.log_likelihood)
                 if run.consider(proposal, counts, value) and self.callback:
                     self.callback(Progress(self.stage, run.n_updates, counts.log_likelihood))
+
+    def _wanted(self, run: Run) -> Wanted:
+        if len(run.history) == self.max_iter:  # No update will follow, so a score is enough.
+            return "score"
+        return "everything" if self.objective.learns_emissions else "chain"

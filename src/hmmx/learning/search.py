@@ -66,7 +66,7 @@ def search(
     if is_whole:
         climber = replace(climber, data=scout.data)
     else:
-        best = Run(_revived(best.model, blank, climber))
+        best = Run(_revived(best.model, blank, climber), climber.tol > 0)
     climber.climb([best])
     return best
 
@@ -79,7 +79,7 @@ def _rank(run: Run, bonus: float = 0.0) -> tuple[int, float]:
 
 def _contest(climber: Climber, models: Sequence[Estimate]) -> Run:
     """The winner, nearly settled. If leaders collapse, runs that were dropped take their places."""
-    runs = [Run(model) for model in models]
+    runs = [Run(model, climber.tol > 0) for model in models]
     climber.climb(runs, _ROUNDS[0][0], _NEARLY_SETTLED)
     for n_updates, share in (*_ROUNDS[1:], (climber.max_iter, 0.0)):
         n_leaders = max(round(share * len(runs)), 1 + (share > 0))
