@@ -179,7 +179,7 @@ class Alphabet(Frozen):
             names = map(chr if array.dtype.kind == "U" else int, range(int(keys.max()) + 1))
             unknown = len(self) + (not unknown_is_missing)
             table = [*(self._lookup.get(name, unknown) for name in names), len(self)]
-            codes: Integers = np.array(table, self._code_type)[keys]
+            codes: NDArray[Any] = np.array(table, self._code_type)[keys]
             if codes.max() <= len(self):
                 return codes
         return self._from_names(array.tolist(), unknown_is_missing)

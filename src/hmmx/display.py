@@ -74,12 +74,12 @@ class Displayed(ABC):
 
 def abridged(values: Any) -> str:
     """A list's repr, with the middle of a long one left out."""
-    items = (None if i is None else values[i] for i in _kept(len(values)))
-    plain = (item.tolist() if hasattr(item, "tolist") else item for item in items)
-    return f"[{', '.join(_GAP if item is None else _item(item) for item in plain)}]"
+    return f"[{', '.join(_GAP if i is None else _item(values[i]) for i in _kept(len(values)))}]"
 
 
 def _item(value: Any) -> str:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
     if isinstance(value, list | tuple):
         return abridged(value)
     return f"{value:.6g}" if isinstance(value, float) else repr(value)

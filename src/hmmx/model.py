@@ -1,10 +1,13 @@
 """The hidden Markov model, and every question that can be put to it."""
 
+# "Sequences, or anything else" is an overlap that is meant.
+# mypy: disable-error-code="overload-overlap"
+
 from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
 
@@ -19,7 +22,9 @@ from hmmx.structure import read_structure
 
 if TYPE_CHECKING:
     from hmmx import engine
+    from hmmx.inference.results import Batch, Forecast, Path, Paths, Trellis
     from hmmx.inference.stream import Stream
+    from hmmx.sequences import Sequences
 
 Method: TypeAlias = Literal["auto", "forward", "backward"]
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -81,63 +86,111 @@ class HMM(Frozen, Displayed):
 
         return engine.Chain(self.start, self.transitions, self.end)
 
-    def log_likelihood(self, x: Any, method: Method = "auto") -> Any:
+    @overload
+    def log_likelihood(self, x: Sequences, method: Method = "auto") -> Floats: ...
+    @overload
+    def log_likelihood(self, x: object, method: Method = "auto") -> float: ...
+    def log_likelihood(self, x: object, method: Method = "auto") -> Any:
         """log P(x), or -inf if x is impossible. Every method gives the same value."""
         return inference.likelihoods.log_likelihood(self, x, method)
 
-    def likelihood(self, x: Any, method: Method = "auto") -> Any:
+    @overload
+    def likelihood(self, x: Sequences, method: Method = "auto") -> Floats: ...
+    @overload
+    def likelihood(self, x: object, method: Method = "auto") -> float: ...
+    def likelihood(self, x: object, method: Method = "auto") -> Any:
         """P(x). It is an error if a float cannot hold the value: use `log_likelihood`."""
         return inference.likelihoods.likelihood(self, x, method)
 
-    def step_log_likelihoods(self, x: Any) -> Any:
+    @overload
+    def step_log_likelihoods(self, x: Sequences) -> Sequences: ...
+    @overload
+    def step_log_likelihoods(self, x: object) -> Floats: ...
+    def step_log_likelihoods(self, x: object) -> Any:
         """log P(xₜ | earlier x) for each t. They sum to log P(x), so the last includes `end`."""
         return inference.likelihoods.step_log_likelihoods(self, x)
 
-    def forward(self, x: Any) -> Any:
+    @overload
+    def forward(self, x: Sequences) -> Batch[Trellis]: ...
+    @overload
+    def forward(self, x: object) -> Trellis: ...
+    def forward(self, x: object) -> Any:
         """The `Trellis` of αₜ(i) = P(x up to t, state i at t)."""
         return inference.likelihoods.trellis(self, x, "α")
 
-    def backward(self, x: Any) -> Any:
+    @overload
+    def backward(self, x: Sequences) -> Batch[Trellis]: ...
+    @overload
+    def backward(self, x: object) -> Trellis: ...
+    def backward(self, x: object) -> Any:
         """The `Trellis` of βₜ(i) = P(x after t | state i at t)."""
         return inference.likelihoods.trellis(self, x, "β")
 
-    def log_joint(self, x: Any, path: Any) -> Any:
+    def log_joint(self, x: object, path: object) -> Any:
         """log P(x, path), for a path of state names, `Indices` or a `Path`."""
         return inference.paths.log_joint(self, x, path)
 
-    def log_path_probability(self, path: Any) -> Any:
+    def log_path_probability(self, path: object) -> Any:
         """log P(path), whatever is observed."""
         return inference.paths.log_path_probability(self, path)
 
-    def filter(self, x: Any) -> Any:
+    @overload
+    def filter(self, x: Sequences) -> Sequences: ...
+    @overload
+    def filter(self, x: object) -> Floats: ...
+    def filter(self, x: object) -> Any:
         """T×K: P(state at t | x up to t). It uses only the past, as a backtest must."""
         return inference.posteriors.filter_states(self, x)
 
-    def smooth(self, x: Any) -> Any:
+    @overload
+    def smooth(self, x: Sequences) -> Sequences: ...
+    @overload
+    def smooth(self, x: object) -> Floats: ...
+    def smooth(self, x: object) -> Any:
         """T×K: P(state at t | all of x). It uses the future: for a backtest, use `filter`."""
         return inference.posteriors.smooth_states(self, x)
 
-    def smooth_pairs(self, x: Any) -> Any:
+    @overload
+    def smooth_pairs(self, x: Sequences) -> Sequences: ...
+    @overload
+    def smooth_pairs(self, x: object) -> Floats: ...
+    def smooth_pairs(self, x: object) -> Any:
         """(T − 1)×K×K: P(state i at t, state j at t + 1 | all of x)."""
         return inference.posteriors.smooth_pairs(self, x)
 
-    def expected_transitions(self, x: Any) -> Any:
+    def expected_transitions(self, x: object) -> Any:
         """K×K: the sum of `smooth_pairs` over time. It is sparse if the transitions are."""
         return inference.posteriors.expected_transitions(self, x)
 
-    def viterbi(self, x: Any) -> Any:
+    @overload
+    def viterbi(self, x: Sequences) -> Paths: ...
+    @overload
+    def viterbi(self, x: object) -> Path: ...
+    def viterbi(self, x: object) -> Any:
         """The most probable `Path`."""
         return inference.paths.viterbi(self, x)
 
-    def best_paths(self, x: Any, n: int) -> Any:
+    @overload
+    def best_paths(self, x: Sequences, n: int) -> Batch[list[Path]]: ...
+    @overload
+    def best_paths(self, x: object, n: int) -> list[Path]: ...
+    def best_paths(self, x: object, n: int) -> Any:
         """A list of the n most probable paths, best first; fewer, if fewer are possible."""
         return inference.paths.best_paths(self, x, n)
 
-    def posterior_path(self, x: Any) -> Any:
+    @overload
+    def posterior_path(self, x: Sequences) -> Paths: ...
+    @overload
+    def posterior_path(self, x: object) -> Path: ...
+    def posterior_path(self, x: object) -> Any:
         """The `Path` of each step's most probable state. As a whole it may be impossible."""
         return inference.paths.posterior_path(self, x)
 
-    def sample_paths(self, x: Any, n: int = 1, rng: Seed = None) -> Any:
+    @overload
+    def sample_paths(self, x: Sequences, n: int = 1, rng: Seed = None) -> Batch[Paths]: ...
+    @overload
+    def sample_paths(self, x: object, n: int = 1, rng: Seed = None) -> Paths: ...
+    def sample_paths(self, x: object, n: int = 1, rng: Seed = None) -> Any:
         """n paths drawn from P(path | x), as `Paths`."""
         return inference.paths.sample_paths(self, x, n, rng)
 
@@ -150,7 +203,11 @@ class HMM(Frozen, Displayed):
         """
         return inference.simulation.sample(self, length, n_sequences, rng)
 
-    def forecast(self, x: Any, steps: int = 1) -> Any:
+    @overload
+    def forecast(self, x: Sequences, steps: int = 1) -> Batch[Forecast]: ...
+    @overload
+    def forecast(self, x: object, steps: int = 1) -> Forecast: ...
+    def forecast(self, x: object, steps: int = 1) -> Any:
         """A `Forecast` of the steps that follow x."""
         return inference.forecasts.forecast(self, x, steps)
 

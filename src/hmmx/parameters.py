@@ -185,7 +185,7 @@ class _Walk:
                 raise HMMError(f"{self._place(index)} is one number, where others have a row.")
         if not shape:
             return Numbers(np.zeros(()))
-        where = tuple(np.array(list(self.entries), np.intp).reshape(-1, len(shape)).T)
+        where: Any = tuple(np.array(list(self.entries), np.intp).reshape(-1, len(shape)).T)
         values = np.fromiter(self.entries.values(), float)
         large = len(shape) == 2 and shape[0] > LARGEST_DENSE_FROM_NAMES
         if allow_sparse and large and 2 * len(values) < shape[0] * shape[1]:

@@ -174,6 +174,8 @@ class Sequences:
     def position(self, key: int | str) -> int:
         """Where a sequence is, given its position or, if that is a string, its id."""
         if not isinstance(key, str):
+            if not -len(self) <= key < len(self):
+                raise IndexError(f"there is no sequence {key}: there are {len(self)}, from 0.")
             return range(len(self))[key]
         if self.ids is None:
             raise HMMError(f"these sequences have no ids such as {key!r}. Give a position.")
@@ -214,7 +216,7 @@ def encode(x: Any, encoder: Encoder) -> Sequences:
     if x._texts is not None:
         x = Sequences.from_offsets(*_join(x._texts, encoder.is_value), x.ids)
     try:
-        encoded = x.with_values(encoder.encode(x.values))
+        encoded: Sequences = x.with_values(encoder.encode(x.values))
     except StepError as error:
         sequence, index = x.locate(error.index)
         raise StepError(error.subject, index, error.complaint, sequence) from None

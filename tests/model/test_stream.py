@@ -35,7 +35,7 @@ def test_any_chunking_gives_the_fixed_lag_posteriors(model, chunks, lag):
 @pytest.mark.parametrize("lag", [0, 1, 40])
 @pytest.mark.parametrize("zeros", [0.0, 0.6])
 def test_long_chunks_and_single_steps_agree_with_smoothing(lag, zeros):
-    model = random_model(np.random.default_rng(1), n_states=5, zeros=zeros)
+    model = random_model(np.random.default_rng(1), n_states=9, zeros=zeros)
     x = model.sample(20_000, rng=0).observations
     whole, _ = run(model, [x], lag)
     pieces, stream = run(model, [*x[:60], *np.split(x[60:], [7, 9_000])], lag)

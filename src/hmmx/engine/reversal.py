@@ -31,10 +31,10 @@ class Incoming(NamedTuple):
 
     @classmethod
     def from_chain(cls, chain: Chain) -> Self:
-        order = np.argsort(chain.edges.targets, kind="stable")
-        sources, targets, probabilities = (each[order] for each in chain.edges)
-        bounds = np.searchsorted(targets, np.arange(chain.n_states + 1))
-        return cls(bounds, sources, targets, probabilities)
+        sources, targets, probabilities = chain.edges
+        order = np.argsort(targets, kind="stable")
+        bounds = np.searchsorted(targets[order], np.arange(chain.n_states + 1))
+        return cls(bounds, sources[order], targets[order], probabilities[order])
 
 
 def with_end(log_beliefs: Floats, end: Floats) -> tuple[Floats, Floats]:

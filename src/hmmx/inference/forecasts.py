@@ -39,16 +39,17 @@ def forecast(model: Model, x: Any, steps: int) -> Any:
 def _next_states(problem: Problem) -> Floats:
     """N×K: the distribution of the state that follows each sequence."""
     chain = problem.chain
+    transitions: Any = chain.transitions
     result = np.tile(chain.start, (len(problem.data), 1))
     if len(problem.data) != 1:
         last_beliefs = filtered(problem)[problem.last_steps()]
-        result[problem.data.lengths > 0] = last_beliefs @ chain.transitions
+        result[problem.data.lengths > 0] = last_beliefs @ transitions
         return result
     for steps in blocks(problem.n_steps, chain.n_states):  # One long sequence needs no T×K table.
         scores = problem.emissions.scores(problem.data.values[steps])
         beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
         problem.require_possible(np.array([log_likelihood]))
-        result[0] = beliefs[-1] @ chain.transitions
+        result[0] = beliefs[-1] @ transitions
     return result
 
 

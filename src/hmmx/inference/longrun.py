@@ -22,7 +22,8 @@ def stationary(model: Model) -> Floats:
         raise HMMError(
             "a model with end probabilities stops, so it has no stationary distribution."
         )
-    members, matrix = np.arange(chain.n_states), chain.transitions
+    members = np.arange(chain.n_states)
+    matrix: Any = chain.transitions
     if len(chain.edges.sources) < chain.n_states**2:
         classes, closed = closed_classes(chain.edges.sources, chain.edges.targets, chain.n_states)
         if len(closed) > 1:
@@ -91,4 +92,5 @@ def _by_iteration(matrix: Any) -> Floats:
             visits = np.abs(factors.solve(visits))
             visits /= visits.sum()
     result: Floats = visits / leaving
-    return result / result.sum()
+    result /= result.sum()
+    return result

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hmmx import limits
+from hmmx.arrays import Integers
 from hmmx.engine.sampling import walk
 from hmmx.errors import HMMError
 from hmmx.inference.longrun import closed_classes
@@ -22,7 +23,8 @@ def sample(model: Model, length: int | None, n_sequences: int | None, rng: Any) 
     _check_steps(count * max(longest, 1) if chain.end is None else count)
 
     lengths = np.zeros(count, np.int64)
-    parts, n_steps = [np.empty(0, np.int32)], 0
+    parts: list[Integers] = [np.empty(0, np.int32)]
+    n_steps = 0
     for part in walk(chain, lengths, min(longest, limits.MAX_SAMPLED_STEPS + 1), rng):
         parts.append(part)
         _check_steps(n_steps := n_steps + len(part))
