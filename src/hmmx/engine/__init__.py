@@ -4,7 +4,7 @@ Every function takes a `Chain`, some emission `Scores`, and `offsets`: sequence 
 offsets[n] to offsets[n + 1]. An impossible sequence scores -inf, and its rows mean nothing.
 """
 
-from hmmx.engine.chain import Chain, Edges
+from hmmx.engine.chain import Chain
 from hmmx.engine.likelihood import log_likelihoods
 from hmmx.engine.scores import (
     LogScores,
@@ -16,6 +16,7 @@ from hmmx.engine.scores import (
 )
 from hmmx.engine.smoothing import Expectations, expectations, smooth
 from hmmx.engine.tables import advance, beliefs, log_backward, log_forward, step_log_likelihoods
+from hmmx.engine.transitions import Edges
 from hmmx.engine.viterbi import viterbi
 
 __all__ = [

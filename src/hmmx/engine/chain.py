@@ -1,139 +1,19 @@
-"""The hidden Markov chain, and its weights laid out for the kernels."""
+"""The hidden Markov chain: how it starts, moves and ends."""
 
-import math
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
-from hmmx.engine.kernels.arithmetic import Arithmetic, Scaled, Wide, example_of
-from hmmx.engine.kernels.lanes import VECTOR_WIDTH
-from hmmx.engine.kernels.steps import TILE, Dense, Sparse, Step
-from hmmx.engine.memory import aligned_empty
+from hmmx.arrays import Floats
+from hmmx.engine.kernels.arithmetic import Arithmetic, Scaled, Wide
+from hmmx.engine.kernels.sweep import Direction
+from hmmx.engine.transitions import Edges, Transitions
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_SPARSE_COST = 2.5  # The time of a weight in `Sparse`, where one in `Dense` takes 1.
-_PROBE_STEPS = 6
-_FORGOTTEN = 1e-20  # Far below rounding, since some stretches of data are forgotten more slowly.
-
-
-class Edges(NamedTuple):
-    """The transitions that are not zero, in order of source and then of target."""
-
-    sources: Integers
-    targets: Integers
-    probabilities: Floats
-
-
-class Transitions:
-    """A matrix of transition probabilities, and whatever is worth working out from it once."""
-
-    def __init__(self, matrix: "Floats | csr_array[np.float64]") -> None:
-        self.matrix = matrix
-        self.n_states: int = matrix.shape[0]
-        self._steps: dict[tuple[Arithmetic, int, bool], Step] = {}
-
-    @cached_property
-    def edges(self) -> Edges:
-        if isinstance(self.matrix, np.ndarray):
-            sources, targets = np.divmod(np.flatnonzero(self.matrix), self.n_states)
-            return Edges(sources, targets, self.matrix[sources, targets])
-        ordered = self.matrix.sorted_indices().tocoo()
-        ordered.eliminate_zeros()
-        return Edges(ordered.row.astype(np.int64), ordered.col.astype(np.int64), ordered.data)
-
-    @cached_property
-    def n_edges(self) -> int:
-        if isinstance(self.matrix, np.ndarray) and self.least > 0:
-            return self.matrix.size
-        return len(self.edges.sources)
-
-    @cached_property
-    def least(self) -> float:
-        return float(self.matrix.min())
-
-    @cached_property
-    def least_positive(self) -> float:
-        return self.least or float(self.edges.probabilities.min(initial=1.0))
-
-    @cached_property
-    def is_one_way(self) -> bool:
-        """Whether no state can be returned to once left, as in a left-to-right model."""
-        if self.least > 0:
-            return False
-        moves = self.edges.targets - self.edges.sources
-        return bool(moves.min(initial=0) >= 0 or moves.max(initial=0) <= 0)
-
-    @cached_property
-    def memory(self) -> int:
-        """Roughly how many steps the chain takes to forget where it began, with no data to help."""
-        probe = np.sin(np.arange(1.0, self.n_states + 1) ** 2)
-        spreads = []
-        for _ in range(_PROBE_STEPS):
-            probe = self.matrix @ probe
-            spreads.append(float(probe.max() - probe.min()))
-        if min(spreads) < 1e-14:
-            return 2 * _PROBE_STEPS
-        decay = math.log(spreads[-1] / spreads[0]) / (_PROBE_STEPS - 1)
-        return math.ceil(math.log(_FORGOTTEN) / min(decay, -1e-9))
-
-    def times_edges(self, factors: Floats) -> Floats:
-        """Each edge's probability times its entry in a states × states array."""
-        if isinstance(self.matrix, np.ndarray) and self.least > 0:
-            return (self.matrix * factors).ravel()
-        sources, targets, probabilities = self.edges
-        return probabilities * factors[sources, targets]
-
-    def matrix_of(self, values: Floats) -> "Floats | csr_array[np.float64]":
-        """A matrix of the same kind as this one, with a value for each edge."""
-        if not isinstance(self.matrix, np.ndarray):
-            return type(self.matrix)((values, self.edges[:2]), shape=self.matrix.shape)
-        if self.least > 0:
-            return values.reshape(self.matrix.shape)
-        matrix = np.zeros(self.matrix.shape)
-        matrix[self.edges[:2]] = values
-        return matrix
-
-    def is_dense(self, width: int) -> bool:
-        """Whether a step on so many lanes is quicker with the zeros left in."""
-        n_tiles = math.ceil(self.n_states / (TILE * _across(width)))
-        return self.n_states * n_tiles * TILE <= _SPARSE_COST * self.n_edges
-
-    def step(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Step:
-        key = (arithmetic, width, is_backward)
-        if key not in self._steps:
-            lay_out = self._dense if self.is_dense(width) else self._sparse
-            self._steps[key] = lay_out(*key)
-        return self._steps[key]
-
-    def _dense(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Dense:
-        matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
-        across = _across(width)
-        n_tiles = math.ceil(self.n_states / (TILE * across))
-        padded = np.zeros((self.n_states, n_tiles * TILE * across))
-        padded[:, : self.n_states] = matrix.T if is_backward else matrix
-        planes = arithmetic.planes(padded).reshape(-1, self.n_states, n_tiles, TILE * across)
-        weights = aligned_empty(len(planes), padded.size)
-        weights.reshape(len(planes), n_tiles, self.n_states, -1)[:] = planes.swapaxes(1, 2)
-        likes = example_of(arithmetic, across), example_of(arithmetic, max(width, across))
-        return Dense(weights, n_tiles, *likes, self.least, self.least_positive)
-
-    def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
-        sources, targets, probabilities = self.edges
-        if is_backward:
-            sources, targets = targets, sources
-        order = np.argsort(targets, kind="stable")
-        bounds = np.searchsorted(targets[order], np.arange(self.n_states + 1))
-        weights, like = arithmetic.planes(probabilities[order]), example_of(arithmetic, 1)
-        return Sparse(weights, sources[order], bounds, like, self.least, self.least_positive)
-
-
-def _across(width: int) -> int:
-    """How many target states share a vector: the vectors are free for that with one lane only."""
-    return VECTOR_WIDTH if width == 1 else 1
+FORWARD, BACKWARD = 0, 1
 
 
 class Chain:
@@ -162,6 +42,12 @@ class Chain:
         if self.end is None:
             return self
         return Chain(self.start, self.moves)
+
+    @cached_property
+    def forward_alone(self) -> Direction:
+        """For a `Scaled` sweep on one lane, over a sequence that is not cut."""
+        forward, backward = self.outer_seams(Scaled)
+        return Direction(False, self.moves.step(Scaled, 1, False), forward, forward, backward)
 
     def resumed(self, seam: Floats) -> "Chain":
         """This chain, started from a seam of wide numbers that `start` could not hold."""

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.engine.chain import Chain
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
 from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
 from hmmx.engine.kernels.scoring import PADDING, Nothing, add_up_scores, score_pieces
@@ -28,11 +28,8 @@ from hmmx.engine.threads import get_threads, parallel_map
 
 _Result = TypeVar("_Result")
 
-FORWARD, BACKWARD = 0, 1
 FASTEST_EXACT: tuple[Arithmetic, ...] = (Scaled, Wide)
 
-_MOST_RERUNS = 3  # Times the whole work. Past that, a relay would have been quicker.
-_MOST_STATES_OF_SLOW_RELAY = 96
 _MEMORY_OF_PATHS = 3  # Best paths take longer to merge than sums do to agree.
 _NOTHING = Nothing()
 
@@ -101,36 +98,46 @@ class Run:
             self.entries[:, : UNKNOWN + 1] = outer
             self.entries[:, UNKNOWN + 1 :] = outer[:, UNKNOWN:]
 
-    def complete(self, task: Task[_Result], ways: Sequence[int]) -> list[_Result]:
-        """The task's result for each job, in order. The task sweeps in the given ways."""
-        results = self.speculate(task, ways)
+    def complete(
+        self, task: Task[_Result], ways: Sequence[int], keeps_results: bool = False
+    ) -> list[_Result]:
+        """Runs a task that sweeps in the given ways, until every piece has had its true entries.
+
+        With `keeps_results`, a job is run again whole or not at all, so that the list holds one
+        true result for each job, in order.
+        """
+        results = self.speculate(task, ways, keeps_results)
         if results is None:
-            cut = self.cut_pieces()
-            self.relay(dict.fromkeys(ways, cut))
+            table = self.pieces.table
+            self.relay(dict.fromkeys(ways, np.flatnonzero(table[:, BEFORE] | table[:, AFTER])))
             results = self.map(task, self.pieces.jobs())
         return results
 
-    def speculate(self, task: Task[_Result], ways: Sequence[int]) -> list[_Result] | None:
-        """As `complete`, by guessing the seams. None if the guesses do not settle."""
+    def speculate(
+        self, task: Task[_Result], ways: Sequence[int], keeps_results: bool = False
+    ) -> list[_Result] | None:
+        """As `complete`, by guessing the entries. None if the guesses do not settle."""
         pieces = self.pieces
         if not pieces.is_cut:
             return self.map(task, pieces.jobs())
-        moves = self.chain.moves
-        # With many states, one lane fills its vectors too, and a relay costs little more.
-        relay_is_cheap = moves.n_states > _MOST_STATES_OF_SLOW_RELAY and moves.is_dense(1)
-        is_unlikely = moves.is_one_way or (relay_is_cheap and moves.memory > 8 * pieces.span)
-        if is_unlikely or not pieces.has_lanes:
+        if not pieces.longest_warm_up:
             return None
         jobs = pieces.jobs()
-        memory = moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
+        memory = self.chain.moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
         results = self.map(task, jobs, min(memory, pieces.longest_warm_up))
-        reruns_left = (1 if relay_is_cheap else _MOST_RERUNS) * len(jobs)
+
+        reruns_left = len(pieces.table) * max(pieces.relay_cost / 2, 1)
         while (is_stale := self._correct_guesses(ways)) is not None:
             stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
-            if (reruns_left := reruns_left - len(stale)) < 0:
+            reruns = (
+                [jobs[i] for i in stale] if keeps_results else pieces.jobs(np.flatnonzero(is_stale))
+            )
+            if (reruns_left := reruns_left - sum(len(job.order) for job in reruns)) < 0:
                 return None
-            for index, result in zip(stale, self.map(task, [jobs[i] for i in stale]), strict=True):
-                results[index] = result
+            fresh = self.map(task, reruns)
+            if keeps_results:
+                for index, result in zip(stale, fresh, strict=True):
+                    results[index] = result
         return results
 
     def relay(self, chosen: dict[int, Integers]) -> None:
@@ -152,9 +159,6 @@ class Run:
 
     def map(self, task: Task[_Result], jobs: list[Job], warm_up: int = 0) -> list[_Result]:
         return parallel_map(lambda job: self._try(task, job, warm_up), jobs)
-
-    def cut_pieces(self) -> Integers:
-        return np.flatnonzero(self.pieces.table[:, BEFORE] | self.pieces.table[:, AFTER])
 
     def final_pieces(self, way: int) -> Integers:
         """The piece at which a sweep finishes each sequence. It means nothing for empty ones."""

@@ -1,12 +1,16 @@
 """log P(x) for each sequence."""
 
+import math
 from typing import Literal
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain
-from hmmx.engine.driver import BACKWARD, FORWARD, Run
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
+from hmmx.engine.driver import Run
+from hmmx.engine.kernels.scoring import PADDING, score_whole
+from hmmx.engine.memory import scratch
+from hmmx.engine.pieces import is_small
 from hmmx.engine.scores import Scores
 
 
@@ -16,6 +20,13 @@ def log_likelihoods(
     offsets: Integers,
     method: Literal["auto", "forward", "backward"] = "auto",
 ) -> Floats:
+    moves, n_steps = chain.moves, offsets.item(-1)
+    if len(offsets) == 2 and n_steps and method != "backward" and is_small(n_steps, moves):
+        memory = scratch("columns", 1, 2 * chain.n_states + PADDING)
+        total = score_whole(memory, n_steps, chain.forward_alone, scores.source(0, n_steps, False))
+        if not math.isnan(total):
+            return np.array([total])
+
     run = Run(chain, scores, offsets)
     way = BACKWARD if method == "backward" else FORWARD
     if run.speculate(lambda attempt: attempt.score(way), [way]) is not None:

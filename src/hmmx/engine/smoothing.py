@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain
-from hmmx.engine.driver import BACKWARD, FORWARD, Attempt, Run
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
+from hmmx.engine.driver import Attempt, Run
 from hmmx.engine.kernels.arithmetic import Scaled, example_of
 from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
 from hmmx.engine.kernels.lanes import N_LANES
@@ -78,7 +78,7 @@ def expectations(
         gathered = statistics(job.start, stop, own_rows) if statistics else None
         return edge_counts, _counts(chain, pairs), gathered
 
-    results = run.complete(task, _BOTH_WAYS)
+    results = run.complete(task, _BOTH_WAYS, keeps_results=True)
     start, end = sum((result[0] for result in results), np.zeros((2, n_states)))
     counts = sum((result[1] for result in results), np.zeros(chain.moves.n_edges))
     gathered = [result[2] for result in results] if statistics else []

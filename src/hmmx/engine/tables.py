@@ -3,8 +3,8 @@
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain
-from hmmx.engine.driver import BACKWARD, FASTEST_EXACT, FORWARD, Attempt, Run
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
+from hmmx.engine.driver import FASTEST_EXACT, Attempt, Run
 from hmmx.engine.kernels.arithmetic import Wide
 from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
 from hmmx.engine.kernels.scoring import CLOSING, Table, add_running_totals, score_pieces

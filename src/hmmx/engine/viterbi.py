@@ -3,8 +3,8 @@
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain
-from hmmx.engine.driver import FORWARD, Attempt, Run
+from hmmx.engine.chain import FORWARD, Chain
+from hmmx.engine.driver import Attempt, Run
 from hmmx.engine.kernels.arithmetic import Best
 from hmmx.engine.kernels.decoding import decode_pieces, join_paths
 from hmmx.engine.kernels.groups import FIRST, LAST
@@ -29,7 +29,7 @@ def viterbi(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Integers, 
         )
         return job, origins if run.pieces.is_cut else None
 
-    for job, origins in reversed(run.complete(task, [FORWARD])):
+    for job, origins in reversed(run.complete(task, [FORWARD], keeps_results=True)):
         if origins is not None:
             own = slice(job.order.min(), job.order.max() + 1)
             join_paths(table[own], origins, starts[own], n_states, job.width, path)

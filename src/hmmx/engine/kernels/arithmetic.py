@@ -156,7 +156,7 @@ class Wide(NamedTuple):
         return tidy.mantissa, tidy.exponent
 
     def to_probability(self) -> Lanes:
-        return self.mantissa * power_of_two(self.exponent)
+        return self.mantissa * power_of_two(minimum(self.exponent, 1000.0))
 
     def to_log(self) -> Lanes:
         return log_times_power_of_two(self.mantissa, self.exponent)

@@ -1,12 +1,13 @@
 """One sweep over pieces, for their scores and, if wanted, a table with a row for each step."""
 
+import math
 from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, kernel, with_inlined_methods
-from hmmx.engine.kernels.arithmetic import Number
+from hmmx.engine.kernels.arithmetic import Number, Scaled
 from hmmx.engine.kernels.columns import column_of, put, scatter
-from hmmx.engine.kernels.groups import Group, Work, group_at
+from hmmx.engine.kernels.groups import EDGE, Group, Work, group_at
 from hmmx.engine.kernels.lanes import count_lanes, where
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import (
@@ -15,6 +16,7 @@ from hmmx.engine.kernels.sweep import (
     Outcome,
     Recorder,
     Visit,
+    sweep,
     warm_up_and_sweep,
 )
 
@@ -84,6 +86,15 @@ def score_pieces(
         put_scores(scores, group, outcome)
         start += count_lanes(work.like[0])
     return True
+
+
+@kernel
+def score_whole(memory: Floats, n_steps: int, direction: Direction, source: Source) -> float:
+    """log P(x) for one sequence, or NaN if in doubt. Short calls are spared all planning."""
+    columns = reused_columns(Scaled(0.0), memory, direction.entries.shape[2])
+    whole = Group(0, True, 0, n_steps - 1, n_steps, EDGE, EDGE, n_steps, n_steps - 1)
+    outcome = sweep(whole, direction, source, columns, Nothing(False))
+    return math.nan if outcome.is_doubtful else outcome.log_passage + outcome.log_closing
 
 
 @kernel

@@ -46,9 +46,8 @@ class Posteriors(NamedTuple):
         scale = total.reciprocal().times(self.weights)
         row = column_of(scale[0], beta)
         for i in range(n_states):
-            share = alpha[i].times(scale)
-            alpha[i] = share
-            row[i] = share.times(beta[i]).to_probability()
+            row[i] = alpha[i].times(beta[i]).times(scale).to_probability()
+            alpha[i] = alpha[i].times(scale)
         scatter(row, self.rows, visit.rows)
         return total.is_below(SAFE) & visit.is_live
 
