@@ -84,6 +84,7 @@ def test_short_records_are_batched(saved, monkeypatch):
         ("red\nwhite\nred\n", BOXES, ["red white red"]),
         ("red white\nred\nwhite\n", BOXES, ["red white", "red", "white"]),
         ("ACG\nT\nA\n", DNA, ["A C G", "T", "A"]),
+        ("AC\n\n" * 6, DNA, ["A C"] * 6),
         ("ACG\ntt\n", DNA, ["A C G", "T T"]),
         ("3151\n66\n", hmmx.example("casino"), ["3 1 5 1", "6 6"]),
         ("3 1\n6 6\n2 2\n", hmmx.example("casino"), ["3 1", "6 6", "2 2"]),
@@ -115,6 +116,7 @@ def test_rows_of_numbers_are_lines_only_when_asked(saved):
         ),
         ("rde whiet\nred white\nred red\n", BOXES, "line 1|its columns are 'rde'"),
         ("1 2\n\n3 x 4\n", COUNTS, "line 3, step 2: 'x' is not a finite number"),
+        ("1,5\n2,25\n3,5\n4\n", COUNTS, "--lines .* --decimal ,"),
         ("1 x 2\n3 4 5\n3 4 5\n", COUNTS, "line 1"),
     ],
 )

@@ -66,7 +66,8 @@ def test_saved_forms_give_the_clean_values(saved, form):
     ("text", "options", "expected"),
     [
         ("1.5\n2.25\n-3\n", {}, VALUES),
-        ("1,5\n2,25\n-3\n", {}, VALUES),
+        ("Rivers, worldwide\nyear,flow\n1900,1.5\n1901,2.25\n", {}, [1.5, 2.25]),
+        ("Flow\nflow\n1.5\n", {"columns": ["flow"]}, [1.5]),
         ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
         ("1,5\n2,25\n", {"decimal": ","}, [1.5, 2.25]),
         ("1,5\n2,25\n", {"columns": ["2"]}, [5, 25]),
@@ -100,6 +101,7 @@ def test_reads(saved, text, options, expected):
     [
         ("t,x\n1,2\n\n2,oops\n3,4\n", "line 4, column 'x': 'oops' is not a number"),
         ("Title\n\nt,x\n1,oops\n2,3\n3,4\n", "line 4, .*'oops'"),
+        ("t,x\n?,?\n1,2\n2,3\n", "line 2, .*'?'"),
         ("x\noops\n1\n2\n", "line 2, .*'oops'"),
         ("id,x\na,oops\na,1\na,2\n", "line 2, .*'oops'"),
         ("t,x\n1,2\nt,x\n2,3\n3,4\n", "line 3, .*'x'"),
@@ -126,6 +128,7 @@ def test_reads(saved, text, options, expected):
         ("Title\n\nt,x\n" + '"1",5\n' * 300 + "2,1,1,1,1\n", "line 304 does not split"),
         ("t,x\n1,2\n2,inf\n", "line 3: inf is not finite"),
         ("1,5\n2,25\n", "2 columns with no header.*--decimal ,"),
+        ("1900,13\n1901,14\n1902,8\n1903\n", "2 columns with no header"),
         ("a,b\n1,2\n", "its columns are 'a', 'b'. Choose 1 with --column"),
         ("x\r\r\n1\r\r\n2\r\r\n3\r\r\n4\r\r\n", "every other line is blank"),
         ("0\n" + "1.5\n" * 6, "line 1 could be data, or the numbers of the columns"),
@@ -163,6 +166,18 @@ def test_symbols_match_loosely_but_a_declared_one_is_never_missing(saved):
     model = hmmx.HMM([1], [[1]], hmmx.Categorical([[0.25] * 4], symbols=["Été", "NA", "3", "雨"]))
     path = saved("day,seen\n1,ÉTÉ\n2,NA\n3,n/a\n4,3.0\n5, 雨 \n6,\n7,E\u0301te\u0301\n")
     assert values(path, model).tolist() == ["Été", "NA", None, "3", "雨", None, "Été"]
+
+
+@pytest.mark.parametrize(
+    ("example", "text", "columns", "expected"),
+    [
+        ("umbrella", "day,umbrella\n1,umbrella\n2,none\n", ["umbrella"], ["umbrella", "none"]),
+        ("umbrella", "Umbrella\numbrella\nnone\n", ["umbrella"], ["umbrella", "none"]),
+        ("gc-content", "t,base\n1,T\n2,A\n", [], ["T", "A"]),
+    ],
+)
+def test_a_header_may_look_like_a_symbol(saved, example, text, columns, expected):
+    assert values(saved(text), hmmx.example(example), columns=columns).tolist() == expected
 
 
 def test_a_spelling_that_fits_two_symbols_is_refused(saved):

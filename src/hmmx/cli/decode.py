@@ -48,7 +48,7 @@ def decode(
     ] = None,
     output: options.OutputOption = None,
 ) -> None:
-    """Find the hidden states: by step, with their probabilities, or in segments."""
+    """Find the hidden states, their probabilities or segments."""
     from hmmx.cli.inputs import input_batches
     from hmmx.cli.output import choose_format, protect_inputs, write_blocks
     from hmmx.errors import HMMError

@@ -1,6 +1,6 @@
 """Data files as sequences that a model can take, or that one can be fitted to."""
 
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, Literal, TypedDict, Unpack
@@ -213,8 +213,7 @@ class _Speller:
         self._code = cache(self._find)
 
     def respell(self, column: Coded) -> Coded:
-        dtype = np.uint8 if self._unknown < 255 else np.int64
-        codes: Integers = np.fromiter(map(self._code, column.texts), dtype)[column.codes]
+        codes = _recoded(column, self._code, self._unknown)
         if codes.max(initial=0) == self._unknown:
             step = int(codes.argmax())
             try:
@@ -251,6 +250,12 @@ def _joined(parts: Sequence[Any]) -> Floats | Coded:
         return np.concatenate(parts)
     texts = list(dict.fromkeys(text for part in parts for text in part.texts))
     codes = {text: code for code, text in enumerate(texts)}
-    dtype = np.uint8 if len(texts) < 255 else np.int64
-    tables = (np.fromiter(map(codes.get, part.texts), dtype)[part.codes] for part in parts)
-    return Coded(np.concatenate(list(tables)), texts)
+    recoded = [_recoded(part, codes.__getitem__, len(texts)) for part in parts]
+    return Coded(np.concatenate(recoded), texts)
+
+
+def _recoded(column: Coded, code: Callable[[str | None], int], largest: int) -> Integers:
+    """The code of each step's text: in bytes if they will do, since genomes are long."""
+    table: Any = np.fromiter(map(code, column.texts), np.uint8 if largest < 256 else np.int64)
+    codes: Integers = table[column.codes]
+    return codes

@@ -53,6 +53,10 @@ class Layout:
             return self.header.line
         return self.rows[0].line - 1 if self.separator != NO_SEPARATOR else 0
 
+    @property
+    def is_double_spaced(self) -> bool:
+        return len(self.rows) > 3 and all(b.line - a.line == 2 for a, b in pairwise(self.rows))
+
     def sample(self, column: int) -> list[str]:
         return _column(self.rows, column)
 
@@ -96,14 +100,9 @@ def choose_layout(
     rows = _filled_rows(lines, separator)
     if separator == NO_SEPARATOR:
         rows = [row for row in rows if row.cells[0].strip(",;")]
-        if len(rows) > 4 and all(b.line - a.line == 2 for a, b in pairwise(rows[1:])):
-            raise HMMError(
-                "every other line is blank, and in one column a blank line is a missing step. "
-                "Delete the blank lines, or write NA on them."
-            )
     if not rows:
         raise HMMError("it has no observations.")
-    position = _header_by_name(rows, wanted)
+    position = _header_by_name(rows, wanted, is_symbol)
     if position is None:
         position, first = _header_by_look(rows, is_symbol)
         if position is None:
@@ -152,8 +151,7 @@ def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
     if 2 * len(numbers) < len(filled) - 2 or not numbers:
         return False
     first = filled.index(numbers[0])
-    # The header tells how many columns there are; without one, a row with no comma does.
-    return "," not in filled[first - 1] if first else any("," not in line for line in numbers)
+    return first > 0 and "," not in filled[first - 1]  # only a header can tell
 
 
 def _n_used_columns(rows: list[Row]) -> int:
@@ -165,14 +163,16 @@ def _stands_alone(row: Row, n_used: int) -> bool:
     return n_used > 1 and not any(row.cells[1:])
 
 
-def _header_by_name(rows: list[Row], wanted: Collection[str]) -> int | None:
+def _header_by_name(
+    rows: list[Row], wanted: Collection[str], is_symbol: Callable[[str], bool]
+) -> int | None:
     names, n_used = {fold(name) for name in wanted if not name.isdigit()}, _n_used_columns(rows)
     found = [
         position
         for position, row in enumerate(rows if names else [])
         if names <= set(map(fold, row.cells)) and not _stands_alone(row, n_used)
     ]
-    if found[:2] == [0, 1] and rows[0].cells != rows[1].cells:
+    if found[:2] == [0, 1] and n_used == 1 and not is_symbol(rows[1].cells[0]):
         return 1  # a title that repeats the name of the only column
     return found[0] if found else None
 
@@ -180,22 +180,29 @@ def _header_by_name(rows: list[Row], wanted: Collection[str]) -> int | None:
 def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[int | None, int]:
     """The positions of the header, if there is one, and of the first row of plain data."""
 
-    def is_value(cell: str) -> bool:
-        return is_figure(cell) or is_symbol(cell) or is_missing(cell)
+    def is_value(cell: str, column: int) -> bool:
+        may_be_symbol = column not in numeric  # the `t` above 1, 2, 3 is not thymine
+        return is_figure(cell) or is_missing(cell) or (may_be_symbol and is_symbol(cell))
 
     width = _usual_width(rows)
     samples = [_column(_lower_half(rows), column) for column in range(width)]
     n_used = _n_used_columns(rows)
-    telling = [n for n, cells in enumerate(samples) if 2 * sum(map(is_value, cells)) > len(cells)]
+    numeric = {n for n, cells in enumerate(samples) if cells and all(map(is_figure, cells))}
+    numeric -= {n for n in numeric if any(map(is_symbol, samples[n]))}
+    telling = [
+        n
+        for n, cells in enumerate(samples)
+        if 2 * sum(is_value(cell, n) for cell in cells) > len(cells)
+    ]
     if _is_numbered_header(rows):
         return 0, 1
 
     def kinds(row: Row) -> set[bool]:
         """Whether the row has values, words or both, in the columns that hold values below."""
         if _stands_alone(row, n_used):
-            return {True} if len(row.cells) == width and is_value(row.cells[0]) else set()
+            return {True} if len(row.cells) == width and is_value(row.cells[0], 0) else set()
         columns = [n for n in telling or range(width) if n < len(row.cells)]
-        return {is_value(row.cells[n]) for n in columns if row.cells[n]}
+        return {is_value(row.cells[n], n) for n in columns if row.cells[n]}
 
     first = next((n for n, row in enumerate(rows) if kinds(row) == {True}), len(rows))
     worded = [n for n in range(first) if kinds(rows[n]) == {False}]
@@ -206,10 +213,12 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
                 "data. Name the column with --column, or add a header of words."
             )
         return None, first % len(rows)
-    # Of two worded rows together the first is the header: the second may be a mistyped value.
+    # Of two worded rows together the first is the header if the second may be a mistyped step.
     header = worded[-1] if first < len(rows) else worded[0]
     while header - 1 in worded and rows[header - 1].line == rows[header].line - 1:
-        above = rows[header - 1].cells
+        above, cells = rows[header - 1].cells, rows[header].cells
+        if len({cells[n] for n in telling if n < len(cells)}) > 1:
+            break
         if _PLAINLY_A_TITLE.match(above[0]) and (n_used < 2 or above[0].startswith("#")):
             break
         header -= 1

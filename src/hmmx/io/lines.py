@@ -10,12 +10,11 @@ from typing import TextIO
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.numeric import is_one_word
 from hmmx.errors import HMMError
 from hmmx.io.cells import is_missing
 from hmmx.io.records import ASCII, Coded, Records, Request, batched, find_step
 from hmmx.io.streams import fraction_read
-from hmmx.sequences import split_text
+from hmmx.sequences import is_one_word, split_text
 
 
 def read_lines(lines: Iterable[str], file: TextIO, request: Request) -> Iterator[Records]:

@@ -100,8 +100,9 @@ def _layout_if_table(head: list[str], request: Request) -> Layout | None:
     elif layout.header:
         is_table = not any(map(is_step, layout.header.cells)) or any(map(is_figure, cells))
     else:
+        # 1900,13 on many lines is more likely a table, or decimal commas: the reader will ask.
         is_tall = len(layout.rows) > len(layout.names)
-        is_even = len({len(row.cells) for row in layout.rows}) == 1
+        is_even = len({max(len(row.cells), 2) for row in layout.rows}) == 1
         are_symbols = request.symbolic and all(map(is_step, cells))
         is_table = is_tall and is_even and layout.separator != " " and not are_symbols
     return layout if is_table else None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 from hmmx.errors import HMMError
 from hmmx.io.cells import is_figure
 from hmmx.io.columns import choose_columns
-from hmmx.io.layout import Layout, Row, choose_layout, choose_separator, split_rows
+from hmmx.io.layout import NO_SEPARATOR, Layout, Row, choose_layout, choose_separator, split_rows
 from hmmx.io.records import Records, Request
 from hmmx.io.streams import PathLike, about, open_text
 from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
@@ -38,6 +38,11 @@ def read_text_table(
     from hmmx.io.database import temporary_database
     from hmmx.io.sources import text_source
 
+    if layout.separator == NO_SEPARATOR and layout.is_double_spaced:
+        raise HMMError(
+            "every other line is blank, and in one column a blank line is a missing step. "
+            "Delete the blank lines, or write NA on them."
+        )
     with temporary_database(request.n_columns) as database:
         yield from _read(database, text_source(database, head, rest, layout), name, request)
 
