@@ -65,7 +65,9 @@ def test_dots_have_their_states_colours_above_the_probabilities(regimes, filtere
     low, high = bottom.collections
     for year, (share, _) in zip(years, probabilities, strict=True):
         assert is_under(low, year, share - 1e-6) or share < 1e-6
-        assert is_under(high, year, share + 1e-6) or share > 1 - 1e-6
+        assert not is_under(low, year, share + 1e-6)
+        assert is_under(high, year, 0.999)
+    assert low.zorder > high.zorder
 
 
 def test_a_long_series_keeps_its_outlier_in_a_small_picture(regimes):
@@ -100,7 +102,7 @@ def test_dates_and_a_figure_of_ones_own(regimes):
     own = Figure(layout="constrained")
     top, bottom = own.subfigures(2)
     days = pd.Series(pd.date_range("2001-01-01", periods=4, freq="YS"), name="day")
-    assert plot.states(regimes, [0, 1, 9, 10], time=days, figure=top) is top
+    assert plot.states(regimes, [0, 1, 9, 10], time=days, figure=top) is own
     plot.transitions(regimes, figure=bottom)
     assert {"2002", "day", "0.98"} <= words(own)
 

@@ -141,6 +141,11 @@ def test_ties_are_shown():
     assert "More than 8 paths tie" in prose(hmmx.explain(model, [0] * 200, "viterbi"))
 
 
+def test_a_long_path_is_named_by_its_runs(weather):
+    solution = hmmx.explain(weather, ["Play"] * 20 + ["Work"], "viterbi")
+    assert "The best path is Sunny (t = 1–20) → Rainy (t = 21)," in prose(solution)
+
+
 def test_rescaled_rows_are_exact_and_mentioned():
     thirds = [0.33] * 3
     model = hmmx.HMM(thirds, [thirds] * 3, hmmx.Categorical([thirds] * 3), states="ABC")

@@ -65,7 +65,6 @@ def plot(
 
     matplotlib.use("agg")  # a file needs no window, and there may be no screen
     hmm = load(model)
-    figure: Any
     if kind == "transitions":
         figure = draw.transitions(hmm)
     elif kind == "emissions" and not has_data:

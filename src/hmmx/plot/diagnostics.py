@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
@@ -36,7 +37,7 @@ def residuals(
     names: Sequence[str] | None = None,
     time_label: str | None = None,
     figure: Canvas | None = None,
-) -> Canvas:
+) -> Figure:
     """Each variable's pseudo-residuals: over time, against normal quantiles, and by lag.
 
     Under the right model they are standard normal and, given the "past", uncorrelated.
@@ -63,10 +64,10 @@ def residuals(
         timeline.finish([series], time_label)
         _draw_quantiles(quantiles, values[np.isfinite(values)])
         _draw_correlations(lags, values, timeline)
-    return figure
+    return figure.figure
 
 
-def history(fit: Fit, *, figure: Canvas | None = None) -> Canvas:
+def history(fit: Fit, *, figure: Canvas | None = None) -> Figure:
     """A fit's objective after each update, and beside it the gain, which shows any plateau."""
     values = np.asarray(fit.history)
     figure = canvas(figure, 9, 3.6)
@@ -83,7 +84,7 @@ def history(fit: Fit, *, figure: Canvas | None = None) -> Canvas:
         axes.set_xlabel("update")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.suptitle(f"{'Converged' if fit.converged else 'Not converged'} at {values[-1]:,.4f}")
-    return figure
+    return figure.figure
 
 
 def _draw_quantiles(axes: Axes, values: Floats) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 
@@ -15,6 +16,7 @@ from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_t
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
 _FAINTEST = 1e-6
+_MOST_PLACES = 7
 
 # Lengths are in units of the distance between neighbouring states. Points are complex numbers.
 _RADIUS = 0.17
@@ -23,7 +25,7 @@ _BEND = 0.13
 _LABEL = 0.21 + 0.12j  # the width and height that a probability needs
 
 
-def transitions(model: HMM, *, figure: Canvas | None = None) -> Canvas:
+def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
     """A circle for each state and an arrow for each possible move, thicker where more probable.
 
     Where the arrows would be too many to follow, it is the matrix that is drawn.
@@ -34,7 +36,7 @@ def transitions(model: HMM, *, figure: Canvas | None = None) -> Canvas:
     figure = canvas(figure, 7.5, 3 if model.n_states < 3 else 6.5)
     draw = _draw_arrows if is_simple else _draw_matrix
     draw(figure.subplots(), model, sources, targets, probabilities)
-    return figure
+    return figure.figure
 
 
 def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabilities: Floats) -> None:
@@ -47,10 +49,8 @@ def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
         axes.add_patch(Circle(_xy(centre), _RADIUS, fc=(*colour, 0.25), ec=colour, lw=2))
         ends = {"start": model.start} | ({} if model.end is None else {"end": model.end})
         notes = [f"{word} {_brief(each[state])}" for word, each in ends.items() if each[state]]
-        place = {"ha": "center", "va": "bottom" if notes else "center"}
-        axes.text(
-            *_xy(centre), short(model.states[state]), size=size, weight="bold", **place, **LITERAL
-        )
+        name = axes.text(*_xy(centre), short(model.states[state]), size=size, weight="bold")
+        name.set(ha="center", va="bottom" if notes else "center", **LITERAL)
         axes.text(*_xy(centre - 0.015j), "\n".join(notes), size=0.75 * size, ha="center", va="top")
 
     labelled: list[complex] = []
@@ -131,8 +131,8 @@ def _brief(probability: float) -> str:
     """Two digits, or as many as it takes to show two of the distance from 1: 0.99987, not 1."""
     if not 0.5 < probability < 1:
         return f"{probability:.2g}"
-    places = min(12, 1 - int(np.floor(np.log10(1 - probability))))
-    return f"{probability:.{places}g}"
+    places = 1 - int(np.floor(np.log10(1 - probability)))
+    return f"{probability:.{places}g}" if places <= _MOST_PLACES else "≈ 1"
 
 
 def _xy(point: complex) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
@@ -41,7 +42,7 @@ def emissions(
     columns: Sequence[str | int] | None = None,
     names: Sequence[str] | None = None,
     figure: Canvas | None = None,
-) -> Canvas:
+) -> Figure:
     """The distribution of each variable in each state: bars for symbols, curves for numbers.
 
     With data `x`, a number's curves lie over its histogram, each scaled by its state's share of the
@@ -67,18 +68,18 @@ def emissions(
             _draw_bars(axes, model, table, variable.symbols)
             axes.set_xlabel(short(variable.name), **LITERAL)
         elif isinstance(variable.family, Bernoulli | Multinomial):
-            table = sum(w * part.numbers["probabilities"].values.T for w, part in variable.parts)
+            tables = (w * part.numbers["probabilities"].values.T for w, part in variable.parts)
             _draw_bars(
                 axes,
                 model,
-                np.atleast_2d(table),
+                np.atleast_2d(sum(tables)),
                 [each.name for each in found if _panel(each) == _panel(variable)],
             )
         else:
             _draw_curves(axes, variable, posteriors)
     if not all(axes.images for axes in panels):
         state_legend(figure, model.states)
-    return figure
+    return figure.figure
 
 
 def _panel(variable: Variable) -> int:
@@ -143,7 +144,9 @@ def _draw_curves(axes: Axes, variable: Variable, posteriors: Floats | None) -> N
     lines = [np.column_stack([points, curve]) for curve in curves.T]
     axes.add_collection(LineCollection(lines, colors=palette, linewidths=2))
     if are_counts and len(points) <= _MOST_MARKED:
-        axes.scatter(*np.concatenate(lines).T, 14, palette.repeat(len(points), axis=0))
+        axes.scatter(
+            np.tile(points, len(palette)), curves.T.ravel(), 14, palette.repeat(len(points), axis=0)
+        )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.autoscale_view()
     # A gamma density may rise without bound toward 0, and would flatten all the rest.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from hmmx.arrays import Floats, Integers
 from hmmx.model import HMM
@@ -41,7 +42,7 @@ def states(
     names: Sequence[str] | None = None,
     time_label: str | None = None,
     figure: Canvas | None = None,
-) -> Canvas:
+) -> Figure:
     """The data coloured by the most probable path, then that path, then each state's probability.
 
     Args:
@@ -75,7 +76,7 @@ def states(
     bottom.set_ylabel("P(state | data so far)" if filtered else "P(state | all data)")
     timeline.finish([*panels, strip, bottom], time_label)
     state_legend(figure, model.states)
-    return figure
+    return figure.figure
 
 
 def flat(result: Any) -> Any:
@@ -143,5 +144,8 @@ def _draw_probabilities(axes: Axes, edges: Floats, means: Floats, palette: Float
         axes.pcolormesh(edges, rows, shading, cmap="Greys", vmin=0, vmax=1, rasterized=True)
         return
     closed = np.vstack([means, means[-1]])  # a step is drawn from its left edge to the next
-    axes.stackplot(edges, closed.T, colors=palette, step="post", linewidth=0)
+    # Each layer is filled from 0, behind the last: layers that only touch would show a pale seam.
+    for state, top in enumerate(closed.cumsum(axis=1).T):
+        colour = tuple(palette[state])
+        axes.fill_between(edges, top, step="post", color=colour, linewidth=0, zorder=-state)
     axes.set(ylim=(0, 1), yticks=[0, 0.5, 1])

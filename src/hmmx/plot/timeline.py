@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
+from matplotlib import dates as _dates
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
@@ -13,6 +13,8 @@ from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.plot.style import GREY, LITERAL, short
 from hmmx.sequences import Sequences
+
+dates: Any = _dates  # the one part of Matplotlib without annotations
 
 MOST_DOTS = 2000
 """Up to this many steps, each is drawn by itself."""
@@ -30,7 +32,8 @@ class Timeline:
         if not self.length:
             raise HMMError("there are no observations to plot.")
         self.label = "step" if time is None else getattr(time, "name", None) or "time"
-        self.is_dated, self._times = False, None
+        self.is_dated = False
+        self._times: Floats | None = None
         if time is not None:
             self._read_times(as_array(time))
 

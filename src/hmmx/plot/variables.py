@@ -49,7 +49,7 @@ class Variable:
         if not self.symbols:
             encoded = np.full((len(points), self.family.n_features), np.nan)
             encoded[:, self.feature] = points
-        return np.add.reduce([w * np.exp(part.log_density(encoded)) for w, part in self.parts])
+        return np.asarray(sum(w * np.exp(part.log_density(encoded)) for w, part in self.parts))
 
 
 def variables(

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,9 @@ from hmmx.model import HMM
 from hmmx.parameters import Numbers
 from hmmx.worked.expressions import Edge, Formula, Name, Node, Quantity, subscript
 from hmmx.worked.numerals import NumberStyle, decimal_context
+
+LONGEST_LISTED = 12
+"""The most steps that a title or a symbol lists one by one."""
 
 _MISSING_LABEL = Name("missing")
 _LONGEST_LABEL = 24
@@ -77,7 +82,13 @@ class Problem:
         return {move.place: move.value for move in moves if isinstance(move.place, Edge)}
 
     def name_path(self, path: Sequence[int]) -> str:
-        return " → ".join(self.states[state] for state in path)
+        """The states in order; for a long path, each run of one state with its steps."""
+        if len(path) <= LONGEST_LISTED:
+            return " → ".join(self.states[state] for state in path)
+        runs = [[t for t, _ in run] for _, run in groupby(enumerate(path, 1), itemgetter(1))]
+        spans = ("–".join(map(str, dict.fromkeys((run[0], run[-1])))) for run in runs)
+        names = (self.states[path[run[0] - 1]] for run in runs)
+        return " → ".join(f"{name} (t = {span})" for name, span in zip(names, spans, strict=True))
 
     def _remarks(self, model: HMM) -> Iterator[str]:
         tables = {"start": model.numbers["start"], "transition": model.numbers["transitions"]}

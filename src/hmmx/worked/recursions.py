@@ -21,7 +21,7 @@ from hmmx.worked.expressions import (
     subscript,
     total,
 )
-from hmmx.worked.problem import Problem
+from hmmx.worked.problem import LONGEST_LISTED, Problem
 
 Row: TypeAlias = list[Equation]
 _LIKELIHOOD = ("P(O)",)
@@ -82,14 +82,12 @@ def joint(problem: Problem, path: Sequence[int]) -> Equation:
     factors = []
     for t, (move, state) in enumerate(zip(_moves(problem, path), path, strict=True), 1):
         factors += [move, replace(problem.b(t, state), place=Node(t, state))]
-    symbol = ("P(O, ", Name(problem.name_path(path)), ")")
-    return define(symbol, product(*factors, *problem.ending(path[-1])))
+    return _along(problem, path, "P(O, ", factors)
 
 
 def path_probability(problem: Problem, path: Sequence[int]) -> Equation:
     """P(path): the moves alone."""
-    symbol = ("P(", Name(problem.name_path(path)), ")")
-    return define(symbol, product(*_moves(problem, path), *problem.ending(path[-1])))
+    return _along(problem, path, "P(", _moves(problem, path))
 
 
 def sum_of_paths(joints: Iterable[Equation]) -> Equation:
@@ -144,6 +142,15 @@ def _row(problem: Problem, letter: str, t: int, cells: Iterable[Expression]) -> 
         define((f"{letter}{subscript(t)}(", problem.states[i], ")"), cell, Node(t, i))
         for i, cell in enumerate(cells)
     ]
+
+
+def _along(
+    problem: Problem, path: Sequence[int], opening: str, factors: list[Quantity]
+) -> Equation:
+    whole, name = product(*factors, *problem.ending(path[-1])), problem.name_path(path)
+    if len(path) <= LONGEST_LISTED:
+        return define((opening, Name(name), ")"), whole)
+    return replace(define((f"{opening}Q)",), whole), note=f"Q is {name}.")
 
 
 def _moves(problem: Problem, path: Sequence[int]) -> list[Quantity]:

@@ -16,7 +16,7 @@ from hmmx.worked.checking import Check, check
 from hmmx.worked.document import Block, Diagram, Document
 from hmmx.worked.expressions import Edge, Node, superscript
 from hmmx.worked.numerals import Numbers, NumberStyle, natural_log
-from hmmx.worked.problem import Problem
+from hmmx.worked.problem import LONGEST_LISTED, Problem
 from hmmx.worked.recursions import Recursion
 from hmmx.worked.render import Rendered
 
@@ -31,7 +31,6 @@ _TITLES = {
     "path": "One path by the chain rule,",
 }
 _MOST_TIED_PATHS = 8
-_MOST_OBSERVATIONS_IN_TITLE = 12
 _MOST_DIGITS = 50
 
 
@@ -184,8 +183,8 @@ def _kept(working: _Working) -> set[Edge]:
 
 
 def _title(problem: Problem, method: Method) -> str:
-    shown = ", ".join(problem.observations[:_MOST_OBSERVATIONS_IN_TITLE])
-    if problem.length > _MOST_OBSERVATIONS_IN_TITLE:
+    shown = ", ".join(problem.observations[:LONGEST_LISTED])
+    if problem.length > LONGEST_LISTED:
         shown += f", … ({problem.length} steps)"
     return f"{_TITLES[method]} for {f'O = {shown}' if problem.length else 'the empty sequence'}"
 

@@ -18,7 +18,7 @@ _PREAMBLE = r"""\documentclass{article}
 \fi
 \begin{document}"""
 
-_LAYOUT = r"\raggedright\setlength{\parindent}{0pt}\setlength{\parskip}{1ex}"
+_LAYOUT = r"\raggedright\parindent=0pt \parskip=1.5ex \lineskiplimit=3pt \lineskip=3pt"
 _MOST_COLUMNS = 5  # of numbers in a table; more would run off the page
 
 _GREEK = (

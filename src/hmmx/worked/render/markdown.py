@@ -6,9 +6,10 @@ from hmmx.worked.document import Heading
 from hmmx.worked.expressions import Equation
 from hmmx.worked.render.writer import Writer
 
-# Character references hold in every dialect; which backslash escapes do varies. The last three
-# cases would become a link, a mention or an emoji.
-_SPECIAL = re.compile(r"[\\`*_\[\]{}<>&|~$#^@]|:(?=\S)|(?<=www)\.")
+# The last two cases would become a link or an emoji.
+_SPECIAL = re.compile(r"[\\`*_#|\[\]{}<>&~$^@]|:(?=\S)|(?<=www)\.")
+# Every dialect knows these escapes. For the rest, only a character reference holds in all.
+_ESCAPES = {each: f"\\{each}" for each in "*_#|"} | {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
 
 
 class MarkdownWriter(Writer):
@@ -16,7 +17,7 @@ class MarkdownWriter(Writer):
         return "\n\n".join([f"# {self.text(self.document.title)}", *self.blocks()]) + "\n"
 
     def text(self, text: str) -> str:
-        return _SPECIAL.sub(lambda found: f"&#{ord(found[0])};", text)
+        return _SPECIAL.sub(lambda found: _ESCAPES.get(found[0], f"&#{ord(found[0])};"), text)
 
     def maths(self, text: str) -> str:
         return text.replace("*", r"\*")
