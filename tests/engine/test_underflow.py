@@ -1,0 +1,84 @@
+"""Random models made to underflow: zeros, tiny weights and huge gaps between emissions."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from plain_recursion import log_of, solve
+
+from hmmx import engine
+from hmmx.engine import pieces
+
+
+def spiky_rows(rng, shape):
+    deepest, share_of_zeros = rng.choice([1, 30, 120, 323]), rng.choice([0, 0.3, 0.6])
+    rows = 10.0 ** -(rng.uniform(0, deepest, shape) * (rng.random(shape) < 0.6))
+    rows[rng.random(shape) < share_of_zeros] = 0
+    rows[np.arange(shape[0]), rng.integers(0, shape[1], shape[0])] = 1
+    return rows / rows.sum(axis=1, keepdims=True)
+
+
+def hard_problem(rng):
+    n_states, n_steps = rng.integers(2, 7), rng.choice([1, 2, 3, 8, 40, 400])
+    start, rows = spiky_rows(rng, (1, n_states))[0], spiky_rows(rng, (n_states, n_states + 1))
+    transitions, end = rows[:, :-1], rows[:, -1]
+    if rng.random() < 0.6:
+        transitions, end = spiky_rows(rng, (n_states, n_states)), None
+    codes = rng.integers(0, 3, n_steps).repeat(rng.choice([1, 9]))[:n_steps]
+    table = spiky_rows(rng, (n_states, 3))
+    if rng.random() < 0.5:
+        scores, logs = engine.SymbolScores(engine.SymbolTable(table), codes), log_of(table.T)
+    else:
+        logs = log_of(table.T).astype(float) * rng.choice([1, 3]) + rng.normal(0, 100, (3, 1))
+        scores = engine.TabulatedScores(logs, codes)
+    return start, transitions, end, scores, logs[codes]
+
+
+def is_possible(start, transitions, end, logs):
+    reached = (start > 0) & np.isfinite(logs[0])
+    for step in logs[1:]:
+        reached = (transitions[reached] > 0).any(axis=0) & np.isfinite(step)
+    return reached.any() if end is None else (end[reached] > 0).any()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_answers_are_exact_whatever_underflows(seed, monkeypatch):
+    monkeypatch.setattr(pieces, "_WORTH_CUTTING", 0)  # So that short data has seams too.
+    monkeypatch.setattr(pieces, "_USUAL_WARM_UP", 16)
+    monkeypatch.setattr(pieces, "_WORTH_THREADS", 0 if seed % 2 else 10**9)
+    rng = np.random.default_rng(seed)
+    for _ in range(40):
+        start, transitions, end, scores, logs = hard_problem(rng)
+        arguments = engine.Chain(start, transitions, end), scores, np.array([0, len(logs)])
+        posteriors, smoothed_total = engine.smooth(*arguments)
+        totals = [
+            engine.log_likelihoods(*arguments, way) for way in ("auto", "forward", "backward")
+        ]
+        totals += [smoothed_total, engine.step_log_likelihoods(*arguments).sum(keepdims=True)]
+        best = engine.viterbi(*arguments)[1]
+        if not is_possible(start, transitions, end, logs):
+            assert np.isneginf([*totals, best]).all()
+            continue
+        plain = solve(start, transitions, end, logs)
+        assert_allclose(totals, plain.log_likelihood, rtol=1e-12, atol=1e-10)
+        assert_allclose(best, plain.best_log_joint, rtol=1e-12, atol=1e-10)
+        for actual, expected in [
+            (posteriors, plain.posteriors),
+            (engine.beliefs(*arguments)[0], np.exp(plain.log_beliefs)),
+            (engine.expectations(*arguments).transitions, plain.transition_counts),
+        ]:
+            assert_allclose(actual, expected, rtol=1e-9, atol=1e-30)
+
+
+@pytest.mark.parametrize("outlier", [-1e6, -1e14, -1e17, -1e300])
+def test_an_outlier_that_no_reachable_state_explains_swamps_nothing(outlier):
+    chain = engine.Chain(
+        np.array([1.0, 0, 0]), np.array([[0, 0.5, 0.5], [0, 0.9, 0.1], [0, 0.2, 0.8]])
+    )
+    logs = np.log([[1, 1, 1], [1, 0.3, 0.6], [1, 0.7, 0.2]])
+    expected = solve(chain.start, chain.transitions, None, logs).posteriors
+    logs[0, 0] = outlier
+    posteriors, total = engine.smooth(
+        chain, engine.TabulatedScores(logs, np.arange(3)), np.array([0, 3])
+    )
+    assert_allclose(posteriors, expected, rtol=1e-12)
+    assert_allclose(total, outlier, rtol=2e-6)
