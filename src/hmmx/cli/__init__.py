@@ -11,6 +11,7 @@ from hmmx.cli.decode import decode
 from hmmx.cli.example import example
 from hmmx.cli.explain import explain
 from hmmx.cli.failures import ReportingGroup
+from hmmx.cli.fit import fit
 from hmmx.cli.forecast import forecast
 from hmmx.cli.plot import plot
 from hmmx.cli.sample import sample
@@ -30,6 +31,7 @@ app = typer.Typer(
 app.command()(score)
 app.command()(explain)
 app.command()(decode)
+app.command()(fit)
 app.command()(sample)
 app.command()(forecast)
 app.command()(show)

@@ -1,0 +1,208 @@
+"""`hmmx fit`: learn a model from data."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+from hmmx.cli import options
+from hmmx.errors import HMMError, suggestion
+
+if TYPE_CHECKING:
+    from hmmx.emissions import Spec
+    from hmmx.io.data import Data
+    from hmmx.learning import Fit, Selection
+
+_FAMILY_HELP = (
+    "categorical, gaussian, poisson, bernoulli, multinomial, negative-binomial, student-t, gamma "
+    "or von-mises. For columns of different kinds, repeat it as COLUMN=FAMILY."
+)
+_STATES_HELP = "How many states, or a range such as 1..5 to choose from."
+_FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
+_FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
+Covariance = Literal["diagonal", "full", "spherical", "tied"]
+
+
+def fit(
+    data: options.DataArgument = None,
+    family: Annotated[list[str] | None, Option(metavar="NAME", help=_FAMILY_HELP)] = None,
+    states: Annotated[str | None, Option(metavar="N", help=_STATES_HELP)] = None,
+    model: Annotated[
+        Path | None, Option(metavar="FILE", help="Start from this model, not from nothing.")
+    ] = None,
+    column: options.ColumnOption = None,
+    by: options.ByOption = None,
+    labels: Annotated[
+        str | None, Option(metavar="NAME", help="A column of known states, empty where unknown.")
+    ] = None,
+    covariance: Annotated[
+        Covariance | None, Option(help="For gaussian; diagonal if unsaid.")
+    ] = None,
+    components: Annotated[int, Option(min=1, help="Make each state a mixture of so many.")] = 1,
+    stationary: Annotated[
+        bool, Option("--stationary", help="Start in the stationary distribution.")
+    ] = False,
+    end: Annotated[bool, Option("--end", help="Learn end probabilities too.")] = False,
+    fixed: Annotated[list[str] | None, Option(metavar="NAME", help=_FIXED_HELP)] = None,
+    prior: Annotated[
+        float | None, Option(min=0, help="A pseudo-count for all probabilities.")
+    ] = None,
+    criterion: Annotated[Literal["aic", "bic"], Option(help="What picks from a range.")] = "bic",
+    restarts: Annotated[int | None, Option(min=1, help="How many starts to try.")] = None,
+    max_iter: Annotated[int, Option(min=0, help="The most updates from one start.")] = 1000,
+    tol: Annotated[float, Option(min=0, help="Converge at a gain below this.")] = 1e-6,
+    seed: options.SeedOption = 0,
+    decimal: options.DecimalOption = None,
+    lines: options.LinesOption = False,
+    format: Annotated[
+        Literal["json", "toml"] | None, Option("--format", "-f", help=_FORMAT_HELP)
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Save the model here.")
+    ] = None,
+) -> None:
+    """Learn a model from data, print a summary and save the model."""
+    import sys
+
+    from hmmx.cli.output import choose_format, protect_inputs
+    from hmmx.io.data import Options, read_data
+    from hmmx.io.models import dumps, load
+    from hmmx.io.streams import open_output
+
+    if not data:
+        raise HMMError("Name the data files to fit; - is standard input.")
+    protect_inputs(output, *data, *[model] if model else [])
+    chosen = choose_format(format, output, ["json", "toml"], "json")
+    reading = Options(columns=column, by=by, decimal=decimal, lines=lines)
+    settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
+    settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
+    start: Any
+    if model:
+        if family or states or labels or covariance or components > 1 or end:
+            raise HMMError(
+                "--model already says what the model is. Leave out --family, --states, --labels, "
+                "--covariance, --components and --end."
+            )
+        start = load(model)
+        read = read_data(data, model=start, **reading)
+        x = read.sequences
+    else:
+        if fixed and fixed != ["start"]:
+            raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
+        if not states and not labels:
+            raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
+        specs = _specs(family or [], covariance, components)
+        read, start, x, settings["labels"] = _read_for(specs, data, labels, reading)
+
+    # Opened first, so that a path that cannot be written is found before a long fit.
+    with open_output(output) as file:
+        best, selection = _fit(read, x, start, _sizes(states), criterion, settings)
+        if output or format:
+            file.write(dumps(best.model, chosen))
+    model_is_on_stdout = str(output) == "-" or (format and not output)
+    summary = f"{selection!r}\n\n{best!r}" if selection else repr(best)
+    ending = "" if output or format else "\n\nTo save the model, add --output model.json."
+    print(summary + ending, file=sys.stderr if model_is_on_stdout else sys.stdout)
+
+
+def _sizes(states: str | None) -> range | int | None:
+    if states is None:
+        return None
+    if match := re.fullmatch(r"(\d{1,9})(?:(?:\.\.|-)(\d{1,9}))?", states.strip()):
+        first, last = int(match[1]), int(match[2] or match[1])
+        if 1 <= first <= last:
+            return range(first, last + 1) if match[2] else first
+    raise HMMError(f"--states is {states!r}. Give a number from 1 up, or a range such as 1..5.")
+
+
+def _specs(families: list[str], covariance: str | None, components: int) -> dict[str, Spec]:
+    """By column, or under "" for all columns together."""
+    from hmmx.emissions import FAMILIES, Gaussian, Mixture
+
+    names = [name for name in FAMILIES if name not in ("columns", "mixture", "precomputed")]
+    known = {name.replace("_", ""): FAMILIES[name] for name in names} | {"normal": Gaussian}
+    specs = {}
+    for text in families:
+        column, _, name = text.rpartition("=")
+        if (family := known.get(re.sub(r"[-_ ]", "", name.lower()))) is None:
+            spelt = [name.replace("_", "-") for name in names]
+            raise HMMError(f"--family {name!r} is unknown. {suggestion(name, spelt)}")
+        spec = family.spec(covariance) if covariance and family is Gaussian else family.spec()
+        specs[column.strip()] = spec if components == 1 else Mixture.spec(spec, components)
+    if len(specs) < len(families) or ("" in specs and len(specs) > 1):
+        raise HMMError("Give one --family, or one for each column, as in --family step=gamma.")
+    if covariance and not any(re.search("gaussian$|normal$", text, re.I) for text in families):
+        raise HMMError("--covariance is for --family gaussian.")
+    return specs
+
+
+def _read_for(
+    specs: dict[str, Spec], paths: list[Path], labels: str | None, reading: Any
+) -> tuple[Data, Any, Any, Any]:
+    """The data, the family to fit to it, and its observations and labels as Sequences."""
+    import numpy as np
+
+    from hmmx.emissions import Categorical
+    from hmmx.frames import from_columns
+    from hmmx.io.data import read_data
+
+    def is_symbolic(spec: Spec) -> bool:
+        return bool(spec.options.get("component", spec).family is Categorical)
+
+    by_column = bool(specs) and "" not in specs
+    if by_column and set(reading["columns"] or specs) != set(specs):
+        raise HMMError("--family COLUMN=NAME already chooses the columns. Leave out --column.")
+    columns = list(specs) if by_column else reading["columns"] or []
+    if labels and not columns:
+        raise HMMError("With --labels, also name the observations' column with --column.")
+    whole = specs.get("", Categorical.spec())
+    symbolic: Any = [name for name in columns if is_symbolic(specs.get(name, whole))]
+    reading |= {"columns": columns, "symbolic": symbolic if columns else is_symbolic(whole)}
+    if labels:
+        reading |= {"columns": [*columns, labels], "symbolic": [*symbolic, labels]}
+    data = read_data(paths, **reading)
+    if not specs and not data.records.is_fasta:
+        raise HMMError("Say what kind of data this is, as in --family poisson. See --help.")
+    if data.records.is_fasta and (by_column or not is_symbolic(whole)):
+        raise HMMError("FASTA holds letters. Use --family categorical.")
+
+    arrays, with_values = list(data.columns.values()), data.sequences.with_values
+    known = with_values(arrays.pop()) if labels else None
+    if not by_column and (len(arrays) == 1 or not is_symbolic(whole)):
+        values = arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+        return data, whole, with_values(values), known
+    families = {name: specs.get(name, whole) for name in columns}
+    return data, families, with_values(from_columns(dict(zip(columns, arrays, strict=True)))), known
+
+
+def _fit(
+    data: Data,
+    x: Any,
+    start: Any,
+    sizes: range | int | None,
+    criterion: Literal["aic", "bic"],
+    settings: dict[str, Any],
+) -> tuple[Fit, Selection | None]:
+    from hmmx import learning
+    from hmmx.cli.progress import progress
+    from hmmx.sequences import StepError
+
+    def show(step: learning.Progress) -> None:
+        doing = "Trying starts" if step.stage == "search" else f"Update {step.iteration}"
+        update(description=f"{doing}: log-likelihood {step.log_likelihood:.3f}")
+
+    try:
+        with progress("Fitting") as update:
+            if not isinstance(sizes, range):
+                return learning.fit(x, start, sizes, callback=show, **settings), None
+            selection = learning.select(x, start, sizes, criterion, callback=show, **settings)
+            return selection.best, selection
+    except StepError as error:
+        if data.names.count(str(error.sequence)) != 1:
+            raise
+        step = x.offsets[data.names.index(str(error.sequence))] + error.index
+        complaint = f"{'' if error.complaint[0] in '.:' else ' '}{error.complaint}"
+        raise HMMError(f"{data.records.locate(step)}: {error.subject}{complaint}") from None
