@@ -1,5 +1,6 @@
 """Tables as people save them give the clean file's values, or a message with the cause."""
 
+import errno
 import gzip
 import unicodedata
 
@@ -217,6 +218,15 @@ def test_interleaved_ids_match_pandas_in_any_batch_size(saved, monkeypatch, opti
             found.setdefault(name, []).extend(part)
     expected = {name: list(group.x) for name, group in frame.groupby("id", sort=False)}
     assert list(found.items()) == list(expected.items())
+
+
+def test_a_full_temporary_folder_is_named(saved, monkeypatch):
+    def fill(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("hmmx.io.sources._copy_text", fill)
+    with pytest.raises(OSError, match="TMPDIR"):
+        values(saved(CLEAN))
 
 
 def test_faults_under_by_name_the_line(saved):

@@ -1,5 +1,6 @@
 """A temporary DuckDB database that keeps little in memory, and the rest in a folder."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,6 +52,10 @@ def temporary_database(n_columns: int) -> Iterator[Database]:
             with duckdb.connect(config=settings) as connection:
                 connection.execute("SET enable_progress_bar = false")
                 yield Database(connection, Path(folder), megabytes=60 + 4 * n_columns)
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                error.filename = f"the temporary folder {Path(folder).parent} (TMPDIR)"
+            raise
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
         except (duckdb.Error, RuntimeError) as error:

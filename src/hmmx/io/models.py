@@ -23,8 +23,10 @@ _INNERMOST_LIST = re.compile(r"\[\n((?:[^\[\]{}\n]++\n)++) *\]")
 def load(path: PathLike) -> HMM:
     """Read a model from a JSON or TOML file, which may be gzipped."""
     with open_text(path) as file, about(path):
-        text = file.read(limits.MAX_MODEL_FILE_BYTES + 1)
-        _check_length(text)
+        if Path(path).is_file():
+            _check_length(Path(path).stat().st_size)
+        text = file.read(limits.MAX_MODEL_FILE_BYTES + 1)  # a pipe or a gzip hides its length
+        _check_length(len(text))
         return loads(text)
 
 
@@ -34,7 +36,7 @@ def save(model: HMM, path: PathLike) -> None:
     is_toml = ".toml" in Path(str(path).lower()).suffixes[-2:]
     text = dumps(model, "toml" if is_toml else "json")
     with about(path):
-        _check_length(text)
+        _check_length(len(text.encode()))
     with open_output(path) as file:
         file.write(text)
 
@@ -106,8 +108,8 @@ def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return mapping
 
 
-def _check_length(text: str) -> None:
-    if len(text) > limits.MAX_MODEL_FILE_BYTES:
+def _check_length(length: int) -> None:
+    if length > limits.MAX_MODEL_FILE_BYTES:
         raise HMMError(
             f"a model file may be at most {limits.MAX_MODEL_FILE_BYTES >> 20} MB. "
             "Use fewer states or symbols, or sparse transitions."
