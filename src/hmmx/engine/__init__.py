@@ -7,6 +7,7 @@ offsets[n] to offsets[n + 1]. An impossible sequence scores -inf, and its rows m
 from hmmx.engine.chain import Chain
 from hmmx.engine.likelihood import log_likelihoods
 from hmmx.engine.scores import (
+    CorrelatedScores,
     LogScores,
     NormalScores,
     Scores,
@@ -21,6 +22,7 @@ from hmmx.engine.viterbi import viterbi
 
 __all__ = [
     "Chain",
+    "CorrelatedScores",
     "Edges",
     "Expectations",
     "LogScores",

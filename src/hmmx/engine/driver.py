@@ -124,21 +124,20 @@ class Run:
             return None
         jobs = pieces.jobs()
         memory = self.chain.moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
-        results = self.map(task, jobs, min(memory, pieces.longest_warm_up))
+        results = dict(enumerate(self.map(task, jobs, min(memory, pieces.longest_warm_up))))
 
         reruns_left = len(pieces.table) * max(pieces.relay_cost / 2, 1)
         while (is_stale := self._correct_guesses(ways)) is not None:
             stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
-            reruns = (
-                [jobs[i] for i in stale] if keeps_results else pieces.jobs(np.flatnonzero(is_stale))
-            )
+            reruns = [jobs[index] for index in stale]
+            if not keeps_results:
+                reruns, stale = pieces.jobs(np.flatnonzero(is_stale)), []
             if (reruns_left := reruns_left - sum(len(job.order) for job in reruns)) < 0:
                 return None
-            fresh = self.map(task, reruns)
-            if keeps_results:
-                for index, result in zip(stale, fresh, strict=True):
-                    results[index] = result
-        return results
+            for index in stale:
+                del results[index]  # Before its replacement needs as much memory again.
+            results.update(zip(stale, self.map(task, reruns), strict=False))
+        return [results[index] for index in range(len(jobs))]
 
     def relay(self, chosen: dict[int, Integers]) -> None:
         """Scores the pieces chosen for each way one after another, which sets their seams."""

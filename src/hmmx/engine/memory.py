@@ -1,8 +1,10 @@
 """Working memory for kernels."""
 
 import threading
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
 
@@ -32,3 +34,10 @@ def scratch(purpose: str, n_planes: int, size: int) -> Floats:
         block = aligned_empty(1, n_floats)[0]
         setattr(_kept, purpose, block)
     return block[:n_floats].reshape(n_planes, size)
+
+
+def read_only(array: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
+    """One kind of array for Numba, which would compile again for each type, order and flag."""
+    view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
+    view.flags.writeable = False
+    return view

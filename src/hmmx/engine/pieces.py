@@ -73,7 +73,10 @@ class Pieces:
         self.table, self.is_cut = table[:n_pieces], self.n_seams > UNKNOWN + 1
 
     def _choose_cuts(self, keeps_steps: bool) -> tuple[int, int]:
-        """The longest span and warm-up. No cut piece is under half that span, and no warm-up over."""
+        """The longest span and the longest warm-up.
+
+        A cut piece has at least half that span, so a warm-up stays within one neighbour.
+        """
         moves, n_steps = self._moves, self.n_steps
         limit = min(self._most_steps_of_job() // (N_LANES if self._has_lanes else 1), _LONGEST_CUT)
         in_cache = _CELLS_IN_CACHE // moves.n_states if keeps_steps else limit
@@ -82,7 +85,7 @@ class Pieces:
             worth_warming = min(_WARM_UP_SHARE * moves.memory, small_beside_result)
             span = self._even_span(min(max(in_cache, worth_warming), limit))
             usual = min(moves.memory, _USUAL_WARM_UP)
-            span = max(span, 2 * usual)
+            span = max(span, min(2 * usual, limit))
             if n_steps * self.relay_cost > (span + usual) * N_LANES:
                 return span, max(span // _WARM_UP_SHARE, min(span // 2, _USUAL_WARM_UP))
         if n_steps * moves.cost_alone < 2 * _WORTH_THREADS:

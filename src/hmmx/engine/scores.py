@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.kernels.lanes import N_LANES
-from hmmx.engine.kernels.sources import Logs, Probabilities, Quadratics, Source
-from hmmx.engine.memory import scratch
+from hmmx.engine.kernels.sources import Logs, Probabilities, QuadraticForms, Quadratics, Source
+from hmmx.engine.memory import read_only, scratch
 
 _BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in the cache.
 
@@ -28,13 +27,13 @@ class SymbolTable:
         n_states, n_symbols = probabilities.shape
         table = np.ones((n_symbols + 1, n_states))
         table[:n_symbols] = probabilities.T
-        self.by_symbol = _frozen(table, np.float64)
+        self.by_symbol = read_only(table)
         self.least_positive = float(table.min() or np.where(table > 0, table, 1.0).min())
 
     @cached_property
     def logs_by_symbol(self) -> Floats:
         with np.errstate(divide="ignore"):
-            return _frozen(np.log(self.by_symbol), np.float64)
+            return read_only(np.log(self.by_symbol))
 
 
 class SymbolScores:
@@ -42,7 +41,7 @@ class SymbolScores:
         self.table, self.codes = table, codes
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
-        codes = _frozen(self.codes[start:stop], np.int64)
+        codes = read_only(self.codes[start:stop], np.int64)
         if in_logs:
             return Logs(self.table.logs_by_symbol, codes)
         return Probabilities(self.table.by_symbol, codes, self.table.least_positive)
@@ -52,10 +51,10 @@ class TabulatedScores:
     """The log scores at step t are log_table[codes[t]]."""
 
     def __init__(self, log_table: Floats, codes: Integers) -> None:
-        self.log_table, self.codes = _frozen(log_table, np.float64), codes
+        self.log_table, self.codes = read_only(log_table), codes
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
-        return Logs(self.log_table, _frozen(self.codes[start:stop], np.int64))
+        return Logs(self.log_table, read_only(self.codes[start:stop], np.int64))
 
 
 class LogScores:
@@ -73,7 +72,7 @@ class LogScores:
             for first in range(start + len(head), stop, n_rows):
                 last = min(first + n_rows, stop)
                 table[first - start : last - start] = self.block(first, last)
-        return Logs(_frozen(table, np.float64), _frozen(np.arange(stop - start), np.int64))
+        return Logs(read_only(table), read_only(np.arange(stop - start), np.int64))
 
 
 class NormalScores:
@@ -89,11 +88,21 @@ class NormalScores:
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         memory = scratch("features", 1, self.x.shape[1] * N_LANES)
-        return Quadratics(_frozen(self.x[start:stop], np.float64), self.parameters, memory)
+        return Quadratics(read_only(self.x[start:stop]), self.parameters, memory)
 
 
-def _frozen(array: NDArray[Any], dtype: type) -> NDArray[Any]:
-    """One kind of array for Numba, which would compile again for each type, order and flag."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
+class CorrelatedScores:
+    """Multivariate normal densities. `with_gaps` scores any range of x that has a NaN."""
+
+    def __init__(self, x: Floats, means: Floats, covariances: Floats, with_gaps: Scores) -> None:
+        self.x, self.with_gaps = x, with_gaps
+        whiteners = np.linalg.inv(np.linalg.cholesky(covariances)) * math.sqrt(0.5)
+        peaks = np.log(whiteners.diagonal(axis1=1, axis2=2) / math.sqrt(math.pi)).sum(axis=1)
+        triangles = whiteners[:, *np.tril_indices(x.shape[1])]
+        self.parameters = np.hstack([peaks[:, np.newaxis], means, triangles]).reshape(1, -1)
+
+    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+        x = read_only(self.x[start:stop])
+        if np.isnan(x.min()):
+            return self.with_gaps.source(start, stop, in_logs)
+        return QuadraticForms(x, self.parameters, scratch("features", 1, 2 * x.shape[1] * N_LANES))

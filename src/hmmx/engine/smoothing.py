@@ -9,7 +9,6 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.driver import Attempt, Run
 from hmmx.engine.kernels.arithmetic import Scaled, example_of
-from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
 from hmmx.engine.kernels.lanes import N_LANES
 from hmmx.engine.kernels.smoothing import (
     AllPairs,

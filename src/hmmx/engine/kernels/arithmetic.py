@@ -162,12 +162,12 @@ class Wide(NamedTuple):
         return log_times_power_of_two(self.mantissa, self.exponent)
 
     def is_below(self, danger: float) -> Lanes:
-        return full_like(self[0], False)
+        return full_like(self.mantissa, False)
 
     def audit(
         self, predicted: Column, n_states: int, least_weight: float, least_term: Lanes
     ) -> tuple[Lanes, Lanes]:
-        return full_like(self[0], False), least_term
+        return self.is_below(SAFE), least_term
 
 
 @with_inlined_methods
@@ -213,15 +213,20 @@ class Best(NamedTuple):
     def to_log(self) -> Lanes:
         return self.log
 
-    is_below = Wide.is_below
-    audit = Wide.audit
+    def is_below(self, danger: float) -> Lanes:
+        return full_like(self.log, False)
+
+    def audit(
+        self, predicted: Column, n_states: int, least_weight: float, least_term: Lanes
+    ) -> tuple[Lanes, Lanes]:
+        return self.is_below(SAFE), least_term
 
 
 Arithmetic: TypeAlias = type[Scaled] | type[Wide] | type[Best]
 
 
 @functools.cache
-def example_of(arithmetic: Arithmetic, width: int) -> Number:
+def example_of(arithmetic: Any, width: int) -> Number:
     """A value from whose type a kernel learns its arithmetic and its number of lanes."""
     part = 0.0 if width == 1 else (0.0,) * width
     return arithmetic._make([part] * len(arithmetic._fields))

@@ -160,7 +160,7 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 
 def _elementwise(result: Any, operands: Any, combine: Callable[..., Any]) -> Any:
-    """A primitive's signature and code: `combine(builder, *operands)`, all at the result's width."""
+    """A primitive's signature and code: `combine(builder, *operands)`, at the result's width."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         broadcast = (
@@ -269,7 +269,7 @@ def sum_lanes(_: Any, value: Any) -> Any:
 
 @primitive
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Σₙ coefficients[n] xⁿ, by Estrin's scheme, which has a shorter critical path than Horner's."""
+    """Σₙ coefficients[n] xⁿ, by Estrin's scheme, whose critical path is shorter than Horner's."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         power = values[0]

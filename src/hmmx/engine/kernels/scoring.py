@@ -81,7 +81,7 @@ def score_pieces(
     while start < work.order.size:
         group = group_at(work, start)
         outcome = warm_up_and_sweep(group, work.warm_up, (direction,), source, columns, recorder)
-        if outcome.is_doubtful:
+        if outcome.in_doubt:
             return False
         put_scores(scores, group, outcome)
         start += count_lanes(work.like[0])
@@ -94,7 +94,7 @@ def score_whole(memory: Floats, n_steps: int, direction: Direction, source: Sour
     columns = reused_columns(Scaled(0.0), memory, direction.entries.shape[2])
     whole = Group(0, True, 0, n_steps - 1, n_steps, EDGE, EDGE, n_steps, n_steps - 1)
     outcome = sweep(whole, direction, source, columns, Nothing(False))
-    return math.nan if outcome.is_doubtful else outcome.log_passage + outcome.log_closing
+    return math.nan if outcome.in_doubt else outcome.log_passage + outcome.log_closing
 
 
 @kernel

@@ -131,14 +131,14 @@ def smooth_pieces(
         alphas = emitted + group.n_steps * stride
         kept, both = Columns(predicted, emitted, alphas, stride), (forward, backward)
         outcome = warm_up_and_sweep(group, work.warm_up, both, source, kept, Nothing(False))
-        if outcome.is_doubtful:
+        if outcome.in_doubt:
             return False
         put_scores(scores, group, outcome)
 
         weight = zero.from_probability(where(group.is_real, take(weights, group.piece), 0.0))
         posteriors = Posteriors(alphas, stride, weight.tidy(), rows)
         in_place = Columns(predicted, emitted, emitted, stride)
-        if sweep(group, backward, Replay(outcome.least_emitted), in_place, posteriors).is_doubtful:
+        if sweep(group, backward, Replay(outcome.least_emitted), in_place, posteriors).in_doubt:
             return False
         pairs.tally(alphas, emitted + stride, stride, group.n_steps - 1)
         start += count_lanes(work.like[0])

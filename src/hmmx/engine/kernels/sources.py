@@ -69,6 +69,33 @@ class Quadratics(NamedTuple):
 
 
 @with_inlined_methods
+class QuadraticForms(NamedTuple):
+    """The log score of state j is peak − |W (x − centre)|², where W is lower triangular."""
+
+    x: Floats  # steps × features
+    parameters: Floats  # states × (peak, centre, the rows of W)
+    memory: Floats  # For two columns of features.
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        n_features, zero = self.x.shape[1], full_like(positions, 0.0)
+        logs, features = column_of(zero, emitted), column_of(zero, self.memory)
+        deviations, parameters = features + n_features, column_of(0.0, self.parameters)
+        gather(features, self.x, positions)
+        for j in range(n_states):
+            log = zero + parameters[0]
+            for feature in range(n_features):
+                deviations[feature] = features[feature] - parameters[1 + feature]
+            parameters = parameters + (1 + n_features)
+            for row in range(n_features):
+                distance = zero
+                for feature in range(row + 1):
+                    distance += deviations[feature] * parameters[feature]
+                log, parameters = log - distance * distance, parameters + (row + 1)
+            logs[j] = maximum(log, -math.inf)  # Overflow can make NaN of what is merely far away.
+        return _from_logs(n_states, emitted)
+
+
+@with_inlined_methods
 class Replay(NamedTuple):
     """The scores that an earlier sweep left in place."""
 

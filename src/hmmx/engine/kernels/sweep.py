@@ -9,12 +9,12 @@ numbers, `joint` is Viterbi's δ. Each lane works on its own piece of a sequence
 
 from typing import Any, NamedTuple, Protocol
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats
 from hmmx.engine.compiler import inlined
 from hmmx.engine.kernels.arithmetic import FAINT, SAFE, Number
 from hmmx.engine.kernels.columns import Column, put, take
-from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
 from hmmx.engine.kernels.groups import EDGE, Group, run_up_to
+from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.steps import Step
 
@@ -57,7 +57,7 @@ class Recorder(Protocol):
 
 
 class Outcome(NamedTuple):
-    is_doubtful: bool  # If so, the rest means nothing: sweep again with `Wide` numbers.
+    in_doubt: bool  # If so, the rest means nothing: sweep again with `Wide` numbers.
     log_passage: Lanes  # The log of the product of the totals, before the final step.
     log_closing: Lanes  # The log of Σᵢ joint[i] × closing[i], at the final step.
     closing: Number
@@ -69,17 +69,17 @@ def sweep(
     group: Group, direction: Direction, source: Source, columns: Columns, recorder: Recorder
 ) -> Outcome:
     n_states, predicted, step = direction.entries.shape[2], columns.predicted, direction.step
-    zero = predicted[0].zero()
-    if direction.is_backward:
-        entry_seam, exit_seam = group.after, group.before
-        entry_time = group.n_steps - 1 - group.span
-    else:
-        entry_seam, exit_seam = group.before, group.after
-        entry_time = full_like(group.span, 0)
+    entry_seam, exit_seam, entry_time = group.before, group.after, full_like(group.span, 0)
+    if direction.is_backward:  # Pieces start together, so going backward the short ones join late.
+        entry_seam, exit_seam, entry_time = (
+            group.after,
+            group.before,
+            group.n_steps - 1 - group.span,
+        )
     exit_time = entry_time + group.span
 
-    total = closing = zero
-    one = passage = zero.reciprocal()
+    total = closing = zero = predicted[0].zero()
+    passage = one = zero.reciprocal()  # The product of the totals is passage × exp(log_so_far).
     log_so_far = log_passage = log_closing = full_like(zero[0], 0.0)
     least_term = least_emitted = full_like(zero[0], 1.0)
     for j in range(n_states):
@@ -88,8 +88,9 @@ def sweep(
     for time in range(group.n_steps):
         t = group.n_steps - 1 - time if direction.is_backward else time
         emitted, joint = columns.emitted + t * columns.stride, columns.joint + t * columns.stride
-        entering, leaving = entry_time == time, exit_time == time
 
+        # Initialisation.
+        entering = entry_time == time
         if any_lane(entering):
             for j in range(n_states):
                 entry = _read_seam(zero, direction.entries, entry_seam, j)
@@ -97,20 +98,24 @@ def sweep(
             total, passage = choose(entering, zero, total), choose(entering, one, passage)
             log_so_far = where(entering, 0.0, log_so_far)
 
-        doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
-        doubtful = doubtful & (entry_time < time) & (time <= exit_time)
-
         positions = minimum(group.first + minimum(group.span, t), group.last_position)
         shift, least_score = source.emit(n_states, positions, emitted)
-        least_emitted = minimum(least_emitted, least_score)
-        least_term = least_predicted * least_score * step.least_positive
 
+        # Did the step before lose anything to underflow? And could this one?
+        doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
+        doubtful = doubtful & (entry_time < time) & (time <= exit_time)
+        least_term = least_predicted * least_score * step.least_positive
+        least_emitted = minimum(least_emitted, least_score)
+
+        # Recursion, first half: weigh each state by its emission.
         scale, total = total.reciprocal(), zero
         for i in range(n_states):
             product = emitted[i].times(predicted[i].times(scale)).tidy()
             joint[i] = product
             total = total.plus(product)
 
+        # Termination.
+        leaving = exit_time == time
         if any_lane(leaving):
             closed = zero
             for i in range(n_states):
@@ -130,6 +135,7 @@ def sweep(
         if any_lane((doubtful | recorder.record(n_states, visit)) & group.is_real):
             return Outcome(True, log_passage, log_closing, closing, least_emitted)
 
+        # Recursion, second half: take a transition.
         if time < group.n_steps - 1:
             step.propagate(n_states, joint, predicted)
         passage, log_so_far = passage.times(total).tidy(), log_so_far + shift
@@ -159,7 +165,7 @@ def warm_up_and_sweep(
             direction = Direction(is_backward, step, entries, entries, closings)
         if any_lane(swept.is_real):
             outcome = sweep(swept, direction, source, columns, recorder)
-            if outcome.is_doubtful or not is_guess:
+            if outcome.in_doubt or not is_guess:
                 return outcome
         turn += 1
 
