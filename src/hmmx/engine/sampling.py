@@ -6,8 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain, Edges
+from hmmx.engine.chain import Chain
 from hmmx.engine.compiler import inlined, kernel
+from hmmx.engine.transitions import Edges
 
 _FIRST_BLOCK = 64
 _LARGEST_BLOCK = 1 << 16
