@@ -103,6 +103,7 @@ def test_reads(saved, text, options, expected):
         ("t,x\n1,2\n\n2,oops\n3,4\n", "line 4, column 'x': 'oops' is not a number"),
         ("Title\n\nt,x\n1,oops\n2,3\n3,4\n", "line 4, .*'oops'"),
         ("t,x\n?,?\n1,2\n2,3\n", "line 2, .*'?'"),
+        ('x\n"two\nlines"\n1\n2\n', "line 3, .*is not a number"),
         ("x\noops\n1\n2\n", "line 2, .*'oops'"),
         ("id,x\na,oops\na,1\na,2\n", "line 2, .*'oops'"),
         ("t,x\n1,2\nt,x\n2,3\n3,4\n", "line 3, .*'x'"),
@@ -191,6 +192,8 @@ def test_without_a_model_named_columns_hold_symbols(saved):
     path = saved("Diary\nsky,wind\nsun,1\nrain,2\nNA,3\nsun,4\n")
     data = read_data([path], columns=["sky", "wind"], symbolic=["sky"])
     assert data.sequences.values.tolist() == [("sun", 1), ("rain", 2), (None, 3), ("sun", 4)]
+    rare = saved("sky\nsun\n\nfog\nrain\nrain\n")
+    assert values(rare, None, symbolic=True).tolist() == ["sun", None, "fog", "rain", "rain"]
     headless = saved("sun\nrain\nsun\nrain\n")
     assert values(headless, None, symbolic=True).tolist() == ["sun", "rain"] * 2
 

@@ -215,11 +215,14 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
         return None, first % len(rows)
     # Of two worded rows together the first is the header if the second may be a mistyped step.
     header = worded[-1] if first < len(rows) else worded[0]
-    while header - 1 in worded and rows[header - 1].line == rows[header].line - 1:
+    while header - 1 in worded:
         above, cells = rows[header - 1].cells, rows[header].cells
-        if len({cells[n] for n in telling if n < len(cells)}) > 1:
-            break
-        if _PLAINLY_A_TITLE.match(above[0]) and (n_used < 2 or above[0].startswith("#")):
+        has_several_names = len({cells[n] for n in telling if n < len(cells)}) > 1
+        # Further down one column, a blank line may be a missing step.
+        gap = rows[header].line - rows[header - 1].line - 1 - "".join(cells).count("\n")
+        is_apart = gap > 0 and (n_used > 1 or header == 1)
+        is_title = _PLAINLY_A_TITLE.match(above[0]) if n_used < 2 else above[0].startswith("#")
+        if has_several_names or is_apart or is_title:
             break
         header -= 1
     return header, first
