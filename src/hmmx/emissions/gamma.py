@@ -8,11 +8,10 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import Extent, encode_numbers, least_spreads, refuse, standardise
 from hmmx.emissions.rules import Bounds, Rules, ratio
-from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.special import deviance, digamma_gap, log_peak
 from hmmx.emissions.sums import Statistics
 
 _NEWTON_STEPS = 5
-_LARGE_SHAPE = 1e4
 
 
 class Gamma(Independent):
@@ -32,7 +31,9 @@ class Gamma(Independent):
         self.require("scale", self.scales, self.scales > 0, "is not positive")
         masses = None if zero_masses is None else self.per_feature("zero_masses", zero_masses)
         if masses is not None:
-            self.require("zero mass", masses, abs(masses - 0.5) <= 0.5, "is not between 0 and 1")
+            self.require(
+                "zero mass", masses, (masses >= 0) & (masses <= 1), "is not between 0 and 1"
+            )
         self.zero_masses = masses
 
     @property
@@ -117,16 +118,12 @@ class Gamma(Independent):
 
 def _shapes_for(gaps: Floats) -> Floats:
     """The k for which log k − ψ(k) is the gap between the log of the mean and the mean log."""
-    from scipy.special import digamma, zeta
-
-    gaps = np.maximum(gaps, 1e-300)
-    guesses = (3 - gaps + np.sqrt((gaps - 3) ** 2 + 24 * gaps)) / (12 * gaps)
-    # The guess is within 2%, and all but exact for shapes too large for ψ to resolve.
-    k = np.minimum(guesses, _LARGE_SHAPE)
-    targets = np.maximum(gaps, 0.4 / _LARGE_SHAPE)
+    gaps = np.maximum(gaps, 1e-100)
+    k: Floats = (3 - gaps + np.sqrt((gaps - 3) ** 2 + 24 * gaps)) / (12 * gaps)  # Within 2%.
     for _ in range(_NEWTON_STEPS - 2):
-        k = 1 / (1 / k + (np.log(k) - digamma(k) - targets) / (k - k**2 * zeta(2, k)))
-    return np.where(guesses < _LARGE_SHAPE, k, guesses)
+        reached, slopes = digamma_gap(k)
+        k = 1 / (1 / k + (reached - gaps) / (k**2 * slopes))
+    return k
 
 
 def _inverse_digamma(y: Floats) -> Floats:

@@ -14,7 +14,6 @@ import numpy as np
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.numeric import encode_counts
-from hmmx.emissions.rules import PROBE
 from hmmx.emissions.sums import Statistics, by_blocks, total
 from hmmx.errors import HMMError
 
@@ -33,7 +32,7 @@ class Independent(Emissions):
         """K×D×T: the log density of each of the D×T values in each state."""
 
     def terms(self, x: Floats) -> dict[str, Floats]:
-        """What to sum over time: arrays that broadcast to K×D×T, with any further axes in front.
+        """What to sum over time: arrays that broadcast to K×D×T.
 
         `update` receives their weighted sums under the same names, and the weights' as "count".
         """
@@ -65,12 +64,6 @@ class Independent(Emissions):
     def over_time(self, values: Floats) -> Floats:
         """A parameter as K×D×1."""
         return values.reshape(self.n_states, -1, 1)
-
-    def rises(self, name: str, x: Floats) -> Floats:
-        """The terms that `Rules.climb` needs: how the densities change with one parameter."""
-        values = getattr(self, name)
-        probes = (self.unchecked(**{name: values * np.exp(step)}) for step in (-PROBE, PROBE))
-        return np.stack([probe.log_densities(x) for probe in probes]) - self.log_densities(x)
 
     def log_density(self, encoded: Floats) -> Floats:
         result = np.empty((len(encoded), self.n_states))

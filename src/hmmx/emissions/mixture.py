@@ -138,18 +138,29 @@ class Mixture(Composite):
             strict=True,
         )
         first = self._gaussians[0]
-        spreads = normal_update.spreads(first, sum(squares), sum(counts), rules.within("0"))
+        spreads = normal_update.spreads(first, sum(squares), sum(counts), self._tied_rules(rules))
         return self._with_parts(
             lambda c, part: part.unchecked(means=means[int(c)], **{first.spread_name: spreads}),
             weights=weights,
         )
 
+    def _tied_rules(self, rules: Rules) -> Rules:
+        """The first component's, with a shared covariance frozen if any component's is."""
+        first, name = rules.within("0"), self._gaussians[0].spread_name
+        masks = [mask for c in self.parts if (mask := rules.within(c).mask(name)) is not None]
+        frozen = {first.prefix + name: np.any(masks, axis=0)} if masks else {}
+        return first._replace(fixed={**rules.fixed, **frozen})
+
     def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
         return self._dotted(lambda _, part: part.bounds(sample))
 
     def n_free(self, rules: Rules) -> int:
-        copies = list(zip(self.parts, self._gaussians, strict=True))[1:] if self.tied else []
-        return super().n_free(rules) - sum(g.n_free_spreads(rules.within(c)) for c, g in copies)
+        count = super().n_free(rules)
+        if self.tied:
+            pairs = zip(self.parts, self._gaussians, strict=True)
+            count -= sum(each.n_free_spreads(rules.within(c)) for c, each in pairs)
+            count += self._gaussians[0].n_free_spreads(self._tied_rules(rules))
+        return count
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> Any:

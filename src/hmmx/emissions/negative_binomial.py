@@ -8,7 +8,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import Counts
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.rules import Bounds, Rules
-from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.special import deviance, digamma_gap, log_peak
 from hmmx.emissions.sums import Statistics
 
 _LEAST_SIZE = 1e-6
@@ -48,14 +48,22 @@ class NegativeBinomial(Counts):
         return stats.nbinom(sizes, sizes / (sizes + means))
 
     def terms(self, x: Floats) -> dict[str, Floats]:
-        # A count that a state cannot emit has no weight there, but its rise is −∞ + ∞.
-        with np.errstate(invalid="ignore"):
-            return {"total": x, "rises": np.nan_to_num(self.rises("sizes", x), copy=False)}
+        means, sizes = self.over_time(self.means), self.over_time(self.sizes)
+        (gap, gap_slope), (gaps, gap_slopes) = digamma_gap(sizes), digamma_gap(x + sizes)
+        return {
+            "total": x,
+            "slope": gap - gaps - deviance(1.0, (x + sizes) / (means + sizes)),
+            "curvature": gap_slope
+            - gap_slopes
+            + ((x - means) / (means + sizes)) ** 2 / (x + sizes),
+        }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         means = rules.mean("means", statistics["total"], statistics["count"], self.means)
         limits = Bounds(_LEAST_SIZE, means / _LEAST_EXCESS)
-        sizes = rules.climb("sizes", statistics["rises"], self.sizes, limits)
+        sizes = rules.climb(
+            "sizes", statistics["slope"], statistics["curvature"], self.sizes, limits
+        )
         return self.unchecked(means=means, sizes=sizes)
 
     @classmethod

@@ -14,8 +14,6 @@ from hmmx.arrays import Booleans, Floats
 
 NEGLIGIBLE = 1e-250
 """A count below this is zero, or has lost its digits to underflow: the data say nothing."""
-PROBE = 1e-3
-"""The relative step over which slopes are measured."""
 _LONGEST_LOG_STEP = 1.5
 
 
@@ -153,13 +151,12 @@ class Rules(NamedTuple):
             name, self.stride * new.reshape(old.shape) + (1 - self.stride) * old, old
         )
 
-    def climb(self, name: str, rises: Floats, old: Floats, limits: Bounds) -> Floats:
-        """A Newton step in the log of a parameter.
-
-        `rises` is what the objective gains at old × exp(−PROBE) and at old × exp(PROBE).
-        """
-        down, up = rises.reshape(2, *old.shape)
-        slope, bend = (up - down) / (2 * PROBE), -(up + down) / PROBE**2
+    def climb(
+        self, name: str, slopes: Floats, curvatures: Floats, old: Floats, limits: Bounds
+    ) -> Floats:
+        """A Newton step in the log of a parameter, given the derivatives in the parameter."""
+        slope = old * slopes.reshape(old.shape)
+        bend = -slope - old**2 * curvatures.reshape(old.shape)
         step = ratio(slope, np.maximum(bend, abs(slope) / _LONGEST_LOG_STEP))
         low, high = np.minimum(limits.low, old), np.maximum(limits.high, old)
         return self.attempt(name, (old * np.exp(step)).clip(low, high), old)

@@ -31,3 +31,17 @@ def deviance(counts: Floats | float, rates: Floats) -> Floats:
         near = abs(excess) < 0.5 * rates
         log_ratio = np.where(near, np.log1p(excess / rates), np.log(counts) - np.log(rates))
         return np.where(counts == 0, rates, counts * log_ratio - excess)
+
+
+def digamma_gap(z: Floats) -> tuple[Floats, Floats]:
+    """log z − ψ(z), and its slope. For large z the difference would cancel, so a series is used."""
+    from scipy.special import digamma, zeta
+
+    inverse = 1 / np.maximum(z, _STIRLING_FROM)
+    r = inverse**2
+    gaps = inverse / 2 + r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r / 240)))
+    slopes = -r * (1 / 2 + inverse * (1 / 6 - r * (1 / 30 - r * (1 / 42 - r / 30))))
+    is_small = z < _STIRLING_FROM
+    small = z[is_small]
+    gaps[is_small], slopes[is_small] = np.log(small) - digamma(small), 1 / small - zeta(2, small)
+    return gaps, slopes

@@ -9,7 +9,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import Extent, least_spreads, standardise
 from hmmx.emissions.rules import Bounds, Rules, ratio
-from hmmx.emissions.special import log_peak
+from hmmx.emissions.special import digamma_gap, log_peak
 from hmmx.emissions.sums import Statistics
 
 _DEGREES = Bounds(0.1, 1e6)  # At the top, a state is normal.
@@ -63,7 +63,8 @@ class StudentT(Independent):
             "precision": precisions,
             "total": precisions * z,
             "squares": precisions * z**2,
-            "rises": self.rises("degrees_of_freedom", x),
+            "deviance": precisions - 1 - np.log(precisions),
+            "doubt": (1 - precisions) ** 2 / (degrees + 1),
         }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
@@ -77,9 +78,17 @@ class StudentT(Independent):
         return self.unchecked(
             locations=locations,
             scales=rules.choose("scales", spreads, self.scales),
-            degrees_of_freedom=rules.climb(
-                "degrees_of_freedom", statistics["rises"], self.degrees_of_freedom, _DEGREES
-            ),
+            degrees_of_freedom=self._next_degrees(statistics, rules),
+        )
+
+    def _next_degrees(self, statistics: Statistics, rules: Rules) -> Floats:
+        """Newton's step. The usual EM step takes thousands of updates when the tails are light."""
+        half, count = self.table(self.degrees_of_freedom) / 2, statistics["count"]
+        gaps, gap_slopes = np.subtract(digamma_gap(half), digamma_gap(half + 0.5))
+        slopes = (count * gaps - statistics["deviance"]) / 2
+        curvatures = count * gap_slopes / 4 + statistics["doubt"] / 2
+        return rules.climb(
+            "degrees_of_freedom", slopes, curvatures, self.degrees_of_freedom, _DEGREES
         )
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:

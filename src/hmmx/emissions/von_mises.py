@@ -14,6 +14,7 @@ from hmmx.errors import HMMError
 
 _NEWTON_STEPS = 4
 _LARGE_CONCENTRATION = 1e4
+_ON_THE_CUT = 1e-12
 _WIDEST_RADIANS = 8 * math.pi
 
 
@@ -40,13 +41,14 @@ class VonMises(Independent):
         return rng.vonmises(_wrapped(self.means)[states], self.concentrations[states])
 
     def tails(self, encoded: Floats) -> Floats:
-        """With the circle cut at ±π."""
+        """With the circle cut at ±π. An angle on the cut is at both ends, so it gets NaN."""
         from scipy import stats
 
         # SciPy's distribution function keeps rising, by 1 for each turn.
         concentrations = np.maximum(self.table(self.concentrations), 1e-300)
         cdf = stats.vonmises(concentrations, self.table(self.means)).cdf
-        reached = cdf(_wrapped(encoded)[:, None])
+        angles = _wrapped(encoded)
+        reached = cdf(np.where(abs(angles) < math.pi - _ON_THE_CUT, angles, np.nan)[:, None])
         tails: Floats = np.stack([reached - cdf(-math.pi), cdf(math.pi) - reached]).clip(0, 1)
         return tails
 

@@ -38,7 +38,7 @@ def stationary(model: Model) -> Floats:
     if len(members) > _LARGEST_ELIMINATED:
         result[members] = _by_iteration(matrix)
     else:
-        result[members] = _by_elimination(matrix.toarray() if is_sparse(matrix) else matrix.copy())
+        result[members] = by_elimination(matrix.toarray() if is_sparse(matrix) else matrix.copy())
     return result
 
 
@@ -53,7 +53,7 @@ def closed_classes(sources: Integers, targets: Integers, size: int) -> tuple[Int
     return classes, np.setdiff1d(np.arange(count), leaving)
 
 
-def _by_elimination(matrix: Floats) -> Floats:
+def by_elimination(matrix: Floats) -> Floats:
     """The method of Grassmann, Taksar and Heyman, in place.
 
     It never subtracts, so it stays accurate where switches are as rare as 1e-300.

@@ -13,7 +13,7 @@ from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.learning.partitions import Examples
 from hmmx.parameters import read_numbers, require
-from hmmx.sequences import Sequences, StepError, encode
+from hmmx.sequences import Sequences, StepError, encode, is_one_word
 
 
 def survey(spec: Spec, _: int, examples: Examples) -> dict[str, Any]:
@@ -76,10 +76,20 @@ def _shaped_like(labels: Any, x: Any) -> Any:
     return x.with_values(flat.values[rows])
 
 
+class _Words:
+    """Among strings of several words, a string of one is that word, and not its letters."""
+
+    encode, is_value = staticmethod(as_array), staticmethod(is_one_word)
+
+
 def _on_values(function: Callable[[Any], Any], x: Any) -> Any:
     """`function` of the flat values, with any error placed in its own sequence."""
     if not isinstance(x, Sequences):
         return function(x)
+    if len(x) and isinstance(x[0], str):
+        texts = (each.strip() for each in x if isinstance(each, str))
+        if not all(is_one_word(text) for text in texts if text):
+            x = encode(x, _Words())
     try:
         return function(x.values)
     except StepError as error:

@@ -37,6 +37,11 @@ def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: boo
             f"The fit stopped at max_iter={climber.max_iter}, and has not converged. "
             "Fit again from its model to go on."
         )
+    if in_canonical_order and run.n_updates:
+        positions = estimate.emissions.positions()
+        is_twin = np.isclose(positions[1:], positions[:-1], rtol=1e-12, atol=0).all(axis=1)
+        if (twins := np.append(is_twin, False) | np.append(False, is_twin)).any():
+            notes.append(f"The data supports fewer states: {_states(names(twins))} include twins.")
     if unused.any():
         notes.append(
             f"No step belongs to {_states(names(unused))}: unused, so the values are kept."

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
 import numpy as np
 
+from hmmx.arrays import Floats
 from hmmx.emissions import Emissions, Mixture
 from hmmx.errors import HMMError
 from hmmx.learning.climbing import Climber, Run
 from hmmx.learning.dataset import Dataset
 from hmmx.learning.estimate import Estimate
+from hmmx.learning.objective import Objective
+from hmmx.learning.rearranging import rearranged
 from hmmx.learning.starts import Starts
 
 _SAMPLE_STEPS = 100_000
-_ROUNDS = ((5, 1.0), (20, 0.3), (60, 0.1))  # Updates, and the share of the starts that get them.
+_FIRST_UPDATES = 4
+_LATER_ROUNDS = ((20, 0.3), (60, 0.1))  # Updates, and the share of the starts that get them.
 _NEARLY_SETTLED = 1e-3
-_WORTHWHILE_GAIN = 0.05
-_MOST_REARRANGEMENTS = 8
+_WORTHWHILE_GAIN = 0.1
+_MOST_REARRANGEMENTS = 12
+_MOST_MOVES = 32
 _REVIVAL = 1e-6
 
 
@@ -26,7 +32,7 @@ def default_restarts(emissions: Emissions, data: Dataset) -> int:
     has_components = any(isinstance(family, Mixture) for family, _ in emissions.leaves().values())
     if emissions.n_states == 1 or not data.n_unlabelled:  # The states are known.
         return 8 if has_components else 1
-    return min(8 * emissions.n_states * (1 + has_components), 48)
+    return min(8 * (emissions.n_states - 1) * (1 + has_components) + 4, 48)
 
 
 def search(
@@ -37,73 +43,122 @@ def search(
     is_a_start: bool,
     is_anonymous: bool,
 ) -> Run:
-    """The best run from so many starts, and from any others. Long data is searched on a sample."""
-    data, blank = climber.data, climber.objective.structure
+    """The best run from so many starts. Long data is searched on a sample, and then all used.
+
+    Args:
+        given: the parameters whose values in the objective's structure every start must have.
+        is_a_start: whether that structure is itself the first start.
+        is_anonymous: whether the states may change places.
+    """
+    data, objective = climber.data, climber.objective
+    blank, sample = objective.structure, data.sample(_SAMPLE_STEPS)
     data.gather([(blank, "score")])  # If any sequence is impossible, say so in the user's terms.
-    sample = data.sample(_SAMPLE_STEPS)
-    starts = Starts(sample, climber.objective, given, rng)
+    starts = Starts(sample, objective, given, rng)
+    models = [objective.constrained(blank)] * is_a_start + starts.draw(restarts - is_a_start)
     scout = replace(climber, data=data.holding(sample), stage="search")
     is_whole = len(sample.data.values) == data.n_steps
-    may_rearrange = is_anonymous and restarts > 1
-    models = [climber.objective.constrained(blank)] * is_a_start + starts.draw(
-        restarts - is_a_start
-    )
-    try:
-        scout.data.gather([(blank, "score")])
-    except HMMError:  # Stretches cut from the middle may be unable to start or to end.
-        scout, is_whole = replace(climber, stage="search"), True
-        models = [_revived(model, blank, climber) for model in models]
-        may_rearrange = False
+    if not is_whole and not _is_possible(blank, scout.data):
+        # Stretches cut from the middle may be unable to start or to end.
+        scout, is_whole, is_anonymous = replace(scout, data=data), True, False
+        models = [_revived(model, objective) for model in models]
 
-    best = _contest(scout, models)
-    n_states = len(blank.start)
-    for _ in range(_MOST_REARRANGEMENTS if may_rearrange and n_states > 2 else 0):
-        rival = _contest(scout, starts.rearranged(best.model, 2 * n_states))
-        if _rank(rival) >= _rank(best, _WORTHWHILE_GAIN):
-            break
-        best = rival
-
-    if is_whole:
-        climber = replace(climber, data=scout.data)
+    contest = _Contest(scout)
+    if is_anonymous and restarts > 1:
+        contest.explore(models, starts)
     else:
-        best = Run(_revived(best.model, blank, climber), climber.tol > 0)
+        contest.enter(models)
+    if is_whole:
+        contest.climber = replace(scout, stage="fit")
+        return contest.finish()
+    best = Run(_revived(contest.best.model, objective), has_momentum=climber.tol > 0)
     climber.climb([best])
     return best
 
 
-def _rank(run: Run, bonus: float = 0.0) -> tuple[int, float]:
-    """Lower is better. A collapsed state can score without limit, so it must not win by that."""
-    n_collapsed = sum(int(entries.sum()) for entries in run.model.bounded.values())
-    return n_collapsed, -(run.objectives[-1] + bonus)
+class _Contest:
+    """Runs in order of merit. When leaders collapse, those that were dropped take their places."""
 
+    def __init__(self, climber: Climber) -> None:
+        self.climber = climber
+        self._runs: list[Run] = []
+        self._least_useful = -math.inf
 
-def _contest(climber: Climber, models: Sequence[Estimate]) -> Run:
-    """The winner, nearly settled. If leaders collapse, runs that were dropped take their places."""
-    runs = [Run(model, climber.tol > 0) for model in models]
-    climber.climb(runs, _ROUNDS[0][0], _NEARLY_SETTLED)
-    for n_updates, share in (*_ROUNDS[1:], (climber.max_iter, 0.0)):
-        n_leaders = max(round(share * len(runs)), 1 + (share > 0))
-        while True:
-            runs.sort(key=_rank)
-            leaders = runs[:n_leaders]
-            if all(climber.is_done(run, n_updates, _NEARLY_SETTLED) for run in leaders):
+    @property
+    def best(self) -> Run:
+        return self._runs[0]
+
+    def enter(self, models: Sequence[Estimate]) -> bool:
+        """Race these starts against each other. Say whether the winner is well ahead of all before."""
+        runs = [Run(model, has_momentum=self.climber.tol > 0) for model in models]
+        self.climber.climb(runs, _FIRST_UPDATES, _NEARLY_SETTLED)
+        for n_updates, share in _LATER_ROUNDS:
+            self._advance(runs, max(round(share * len(runs)), 2), n_updates, _NEARLY_SETTLED)
+        self._advance(runs, 1, None, _NEARLY_SETTLED)
+        is_ahead = not self._runs or self._rank(runs[0]) < self._rank(self.best, _WORTHWHILE_GAIN)
+        self._runs = sorted(self._runs + runs, key=self._rank)
+        return is_ahead
+
+    def explore(self, models: Sequence[Estimate], starts: Starts) -> None:
+        """Race these starts, and then others that the outcome suggests."""
+        n_states, alike = starts.n_states, starts.alike()
+        [counts] = self.climber.data.gather([(alike, "score")])
+        if n_states > 1:
+            one_state = self.climber.objective.value(alike, counts.log_likelihood)
+            self._least_useful = one_state + _WORTHWHILE_GAIN
+        self.enter(models)
+        if n_states > 1 and max(self._runs, key=lambda run: run.objectives[-1]).model.bounded:
+            # The data invites collapse, so sound optima are few, and may have fewer states.
+            self.enter(starts.draw(len(models)))
+            if n_states > 2:
+                self.enter(starts.with_twins(len(models) // 2))
+
+        patience = 0 if n_states < 3 else 1 if n_states < 5 else 2
+        n_failures = 0
+        for _ in range(_MOST_REARRANGEMENTS):
+            if n_failures == patience:
                 break
-            climber.climb(leaders, n_updates, _NEARLY_SETTLED)
-    return runs[0]
+            moves = rearranged(starts, self.best.model, min(n_states * (n_states - 1), _MOST_MOVES))
+            n_failures = 0 if self.enter(moves) else n_failures + 1
+
+    def finish(self) -> Run:
+        self._advance(self._runs, 1, None, 0.0)
+        return self.best
+
+    def _advance(self, runs: list[Run], n_leaders: int, n_updates: int | None, tol: float) -> None:
+        while True:
+            runs.sort(key=self._rank)
+            if all(self.climber.is_done(run, n_updates, tol) for run in runs[:n_leaders]):
+                return
+            self.climber.climb(runs[:n_leaders], n_updates, tol)
+
+    def _rank(self, run: Run, bonus: float = 0.0) -> tuple[bool, int, float]:
+        """Lower is better. A collapsed state can score without limit, so it must not win by that.
+
+        Only a run that has found no states at all, and scores as one state would, is worse.
+        """
+        n_collapsed = sum(int(entries.sum()) for entries in run.model.bounded.values())
+        return run.objectives[-1] < self._least_useful, n_collapsed, -(run.objectives[-1] + bonus)
 
 
-def _revived(model: Estimate, blank: Estimate, climber: Climber) -> Estimate:
+def _is_possible(model: Estimate, data: Dataset) -> bool:
+    try:
+        data.gather([(model, "score")])
+    except HMMError:
+        return False
+    return True
+
+
+def _revived(model: Estimate, objective: Objective) -> Estimate:
     """A model from the sample, moved a little towards the blank, which rules out nothing."""
 
-    def mixed(fitted: np.ndarray, safe: np.ndarray) -> np.ndarray:
-        return np.asarray(fitted + _REVIVAL * (safe - fitted))
+    def mixed(fitted: Floats, safe: Floats) -> Floats:
+        return fitted + _REVIVAL * (safe - fitted)
 
+    blank = objective.structure
     fitted, safe = model.emissions.arrays(), blank.emissions.arrays()
     leaves = blank.emissions.leaves().items()
     paths = [path for path, (family, name) in leaves if name in family.keeps_zeros]
-    emissions = model.emissions.unchecked(
-        **{path: mixed(fitted[path], safe[path]) for path in paths}
-    )
+    emissions = model.emissions.unchecked(**{p: mixed(fitted[p], safe[p]) for p in paths})
     end = None if model.end is None or blank.end is None else mixed(model.end, blank.end)
     transitions = mixed(model.transitions, blank.transitions)
-    return climber.objective.constrained(Estimate(blank.start, transitions, end, emissions))
+    return objective.constrained(Estimate(blank.start, transitions, end, emissions))

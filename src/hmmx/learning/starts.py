@@ -10,7 +10,6 @@ from collections.abc import Set
 
 import numpy as np
 
-from hmmx import engine
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.rules import Rules
 from hmmx.learning.clustering import k_means, window_averages
@@ -53,76 +52,73 @@ class Starts:
         """Starts of all the kinds, in turn."""
         kinds = [self._sticky, self._by_value, self._sticky, self._by_context, self._sticky]
         kinds += [self._at_random, self._by_value, self._by_time]
+        if "transitions" in self.given or not self.blank.transitions.all():
+            kinds.insert(0, self._by_time)
         if self.has_given_emissions:
             kinds.insert(0, self._as_given)
         return [kinds[n % len(kinds)]() for n in range(count)]
 
     def _sticky(self) -> Estimate:
         """For regimes that show only in long averages, as in a genome."""
-        width = self._log_uniform(2, max(self.n_steps / (5 * self.n_states), 3))
-        groups = self._cluster(window_averages(self.features, round(width)))
-        return self._from_groups(groups, stay=1 - 1 / max(width, 3))
+        width = self._window_width()
+        groups = self._cluster(self.averaged(width))
+        return self.from_groups(groups, stay=1 - 1 / max(width, 3))
 
     def _by_value(self) -> Estimate:
-        return self._from_groups(self._cluster(self.features))
+        return self.from_groups(self._cluster(self.features))
 
     def _by_context(self) -> Estimate:
         """For states that emit alike, and differ in what comes before and after."""
-        return self._from_groups(self._cluster(self._with_context()))
+        return self.from_groups(self._cluster(self.in_context()))
 
     def _at_random(self) -> Estimate:
         directions = self.rng.standard_normal((self.features.shape[1], self.n_states))
         noise = self.rng.gumbel(size=(self.n_steps, self.n_states))
-        return self._from_groups((self.features @ directions + noise).argmax(axis=1))
+        return self.from_groups((self.features @ directions + noise).argmax(axis=1))
 
     def _by_time(self) -> Estimate:
         """For states that come in order: each sequence is cut into equal parts."""
         data = self.sample.data
         places = np.arange(self.n_steps) - data.offsets[:-1].repeat(data.lengths)
-        return self._from_groups(places * self.n_states // data.lengths.repeat(data.lengths))
+        return self.from_groups(places * self.n_states // data.lengths.repeat(data.lengths))
 
     def _as_given(self) -> Estimate:
-        return self._from_groups(self.pooled.log_density(self.values).argmax(axis=1))
+        return self.from_groups(self.pooled.log_density(self.values).argmax(axis=1))
 
-    def rearranged(self, model: Estimate, count: int) -> list[Estimate]:
-        """Starts near a fitted model: each dissolves one state, and splits another in two."""
-        scores = self.sample.scores(model.emissions)
-        posteriors, _ = engine.smooth(model.chain(), scores, self.sample.data.offsets)
-        # A path drawn step by step keeps the overlap between states that the best path would lose.
-        draws = self.rng.random((self.n_steps, 1))
-        groups = (posteriors.cumsum(axis=1)[:, :-1] < draws).sum(axis=1)
-        heirs = self._heirs(model, posteriors)
-        sizes = np.bincount(groups, minlength=self.n_states) + 1.0
-        starts = []
+    def with_twins(self, count: int) -> list[Estimate]:
+        """Starts with fewer distinct states. Updates treat twins alike, so they stay twins."""
+        models = []
         for n in range(count):
-            odds = np.exp(heirs.max(axis=1) - heirs.max()) + sizes.min() / sizes
-            freed = self.rng.choice(self.n_states, p=odds / odds.sum())
-            moved = np.where(groups == freed, heirs[freed].argmax(), groups)
-            odds = np.bincount(moved, minlength=self.n_states)
-            members = np.flatnonzero(moved == self.rng.choice(self.n_states, p=odds / odds.sum()))
-            if n % 3 == 0:
-                points = self.features
-            elif n % 3 == 1:
-                points = self._with_context()
-            else:
-                width = self._log_uniform(2, max(len(members) / 10, 3))
-                points = window_averages(self.features, round(width))
-            moved[members[k_means(points[members], 2, self.rng) == 1]] = freed
-            starts.append(self._from_groups(moved, doubt=self._log_uniform(_LEAST_DOUBT, 0.1)))
-        return starts
+            n_distinct = self.n_states - 1 - n % (self.n_states - 2)
+            points = self.in_context() if self.rng.random() < 0.5 else self.features
+            model = self.from_groups(k_means(points, n_distinct, self.rng))
+            originals = np.arange(self.n_states) % n_distinct
+            counts = (
+                model.transitions[np.ix_(originals, originals)] / np.bincount(originals)[originals]
+            )
+            emissions = model.emissions.take(originals.tolist())
+            model = model._replace(transitions=self._within_structure(counts), emissions=emissions)
+            models.append(self.objective.constrained(model))
+        return models
 
-    def _heirs(self, model: Estimate, posteriors: Floats) -> Floats:
-        """K×K: the log density that state i's steps would lose, in all, by passing to state j."""
-        densities = np.maximum(model.emissions.log_density(self.values), -1e100)
-        fits = posteriors.T @ densities
-        losses = (fits - fits.diagonal()[:, None]) / (1 + 0.05 * posteriors.sum(axis=0))[:, None]
-        np.fill_diagonal(losses, -np.inf)
-        return losses
+    def alike(self) -> Estimate:
+        """The model in which every state is the whole sample."""
+        return self.blank._replace(emissions=self.pooled)
 
-    def _with_context(self) -> Floats:
+    def values_alone(self) -> Floats:
+        return self.features
+
+    def in_context(self) -> Floats:
+        """The features, beside those of one or two neighbouring steps."""
         features = self.features[:, :_MOST_FEATURES_WITH_CONTEXT]
         lags = self.rng.permutation([-1, 1, 2])[: self.rng.integers(1, 3)]
         return np.hstack([features, *(np.roll(features, lag, axis=0) for lag in lags)])
+
+    def averaged(self, width: float | None = None) -> Floats:
+        return window_averages(self.features, round(width or self._window_width()))
+
+    def _window_width(self) -> float:
+        return self._log_uniform(2, max(self.n_steps / (5 * self.n_states), 3))
 
     def _cluster(self, points: Floats) -> Integers:
         return k_means(points, self.n_states, self.rng, self.sample.labels)
@@ -130,12 +126,12 @@ class Starts:
     def _log_uniform(self, low: float, high: float) -> float:
         return float(low * (high / low) ** self.rng.random())
 
-    def _from_groups(
-        self, groups: Integers, stay: float | None = None, doubt: float | None = None
+    def from_groups(
+        self, groups: Integers, stay: float | None = None, most_doubt: float = _MOST_DOUBT
     ) -> Estimate:
         """A model that puts the steps in these states. Some doubt keeps every value possible."""
         n_states, blank = self.n_states, self.blank
-        doubt = doubt or self._log_uniform(_LEAST_DOUBT, _MOST_DOUBT)
+        doubt = self._log_uniform(_LEAST_DOUBT, most_doubt)
         groups = np.where(self.labels < n_states, self.labels, groups)
         emissions = self.pooled
         if self.objective.learns_emissions:

@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 
 from hmmx.arrays import Floats
-from hmmx.inference.longrun import _by_elimination
+from hmmx.inference.longrun import by_elimination
 
 _HALVINGS = 12
 
 
 def distribution(transitions: Floats) -> Floats:
-    return _by_elimination(transitions.copy())
+    return by_elimination(transitions.copy())
 
 
 def update(

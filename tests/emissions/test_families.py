@@ -1,0 +1,198 @@
+"""What is particular to one family: extreme values, gaps within a step, and bad input."""
+
+import mpmath
+import numpy as np
+import pandas as pd
+import pytest
+from families import MATRICES, MEANS
+from mpmath import log, loggamma, mpf
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import hmmx
+from hmmx.emissions.kernels import centred_moments, sums_by_code
+
+
+def density(family, value):
+    return family.log_density(family.encode([value]))[0, 0]
+
+
+def alone(family):
+    return hmmx.HMM([1], [[1]], family)
+
+
+def negative_binomial(x, mean, size):
+    ways = loggamma(x + size) - loggamma(size) - loggamma(x + 1)
+    return ways + size * log(size / (size + mean)) + x * log(mean / (size + mean))
+
+
+def student(x, location, scale, degrees):
+    height = loggamma((degrees + 1) / 2) - loggamma(degrees / 2) - log(degrees * mpmath.pi) / 2
+    return (
+        height - log(scale) - (degrees + 1) / 2 * log(1 + ((x - location) / scale) ** 2 / degrees)
+    )
+
+
+EXACT = {
+    hmmx.Poisson: lambda x, rate: x * log(rate) - rate - loggamma(x + 1),
+    hmmx.NegativeBinomial: negative_binomial,
+    hmmx.StudentT: student,
+    hmmx.Gamma: lambda x, k, scale: (k - 1) * log(x) - x / scale - loggamma(k) - k * log(scale),
+    hmmx.VonMises: lambda x, mean, k: (
+        k * mpmath.cos(x - mean) - log(2 * mpmath.pi * mpmath.besseli(0, k))
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("family", "x", "parameters"),
+    [
+        (hmmx.Poisson, 127, [120.5]),
+        (hmmx.Poisson, 50_003_000, [5e7]),
+        (hmmx.NegativeBinomial, 50_003_000, [5e7, 1e12]),
+        (hmmx.NegativeBinomial, 50_003_000, [5e7, 0.3]),
+        (hmmx.NegativeBinomial, 0, [2, 1e9]),
+        (hmmx.StudentT, 1e9 + 2, [1e9, 0.5, 3]),
+        (hmmx.StudentT, 2, [0, 1, 3e5]),
+        (hmmx.Gamma, 1e9 + 40_000, [1e9, 1]),
+        (hmmx.Gamma, 1e-200, [0.01, 3]),
+        (hmmx.VonMises, 1 + 1e-5, [1, 1e10]),
+    ],
+)
+def test_extreme_values_keep_their_digits(family, x, parameters):
+    with mpmath.workdps(50):
+        expected = float(EXACT[family](mpf(x), *map(mpf, parameters)))
+    assert density(family(*([each] for each in parameters)), x) == pytest.approx(
+        expected, rel=1e-12
+    )
+
+
+def test_multinomial_counts_in_the_millions():
+    counts, p = [25_001_000, 74_999_000, 0], [0.25, 0.75, 0]
+    with mpmath.workdps(50):
+        terms = (n * log(q) - loggamma(n + 1) for n, q in zip(counts[:2], p, strict=False))
+        expected = float(loggamma(sum(counts) + 1) + sum(terms))
+    family = hmmx.Multinomial([p])
+    assert density(family, counts) == pytest.approx(expected, rel=1e-12)
+    assert density(family, [1, 1, 1]) == density(family, [10**6, 1, 1]) == -np.inf
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        hmmx.Poisson([5e6, 5.02e6]),
+        hmmx.NegativeBinomial([5e6, 6e6], [1e3, 1e4]),
+        hmmx.Gaussian([1e9, 1e9 + 5], [1, 1]),
+        hmmx.Gaussian([0, 1e9], [1, 1e-4]),
+        hmmx.StudentT([1e9, 1e9 + 9], [1, 1], 4 * np.ones(2)),
+        hmmx.Gamma([1e14, 1e14], [1e-5, 1.000001e-5]),
+        hmmx.VonMises([1, 1.001], [1e8, 1e8]),
+    ],
+    ids=repr,
+)
+def test_narrow_states_far_from_zero_are_found(truth):
+    model = hmmx.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], truth)
+    x = model.sample(500, rng=0).observations
+    fit = hmmx.fit(x, type(truth), 2)
+    assert fit.log_likelihood >= model.log_likelihood(x)
+    assert fit.notes == ()
+
+
+@pytest.mark.parametrize("shape", [0.05, 3, 30, 11_000])
+def test_one_gamma_update_is_the_maximum(shape):
+    x = np.random.default_rng(0).gamma(shape, 2, 500)
+    start = alone(hmmx.Gamma([shape * 2], [3]))
+    free = hmmx.fit(x, start, max_iter=1).model.emissions
+    assert_allclose([*free.shapes, 0, *free.scales], stats.gamma.fit(x, floc=0), rtol=1e-7)
+    held = hmmx.fit(x, start, max_iter=1, fixed="scales").model.emissions
+    assert_allclose(float(mpmath.digamma(held.shapes[0])), np.log(x / 3).mean(), rtol=1e-10)
+
+
+@pytest.mark.parametrize("concentration", [0.05, 2, 9_000, 11_000])
+def test_one_von_mises_update_is_the_maximum(concentration):
+    x = np.random.default_rng(0).vonmises(3.1, concentration, 500)
+    fitted = hmmx.fit(x, alone(hmmx.VonMises([-1], [1])), max_iter=1).model.emissions
+    assert_allclose([*fitted.concentrations, *fitted.means, 1], stats.vonmises.fit(x), rtol=1e-7)
+
+
+def test_light_tails_reach_the_limits_of_t_and_negative_binomial():
+    rng = np.random.default_rng(0)
+    for x, wide, plain in [
+        (rng.random(300), hmmx.StudentT, hmmx.Gaussian),
+        (rng.binomial(10, 0.5, 300), hmmx.NegativeBinomial, hmmx.Poisson),
+    ]:
+        fit = hmmx.fit(x, wide, 1)
+        assert fit.converged
+        assert fit.log_likelihood == pytest.approx(hmmx.fit(x, plain, 1).log_likelihood, abs=1e-3)
+
+
+def test_correlated_gaps_give_the_factored_maximum():
+    """With only y missing, the maximum is x's own moments and the regression of y on x."""
+    data = np.random.default_rng(0).multivariate_normal(MEANS[0], MATRICES[0], 200)
+    x, (slope, intercept) = data[:, 0], np.polyfit(*data[:120].T, 1)
+    data[120:, 1] = np.nan
+    fitted = hmmx.fit(data, hmmx.Gaussian.spec("full"), 1, tol=1e-13).model.emissions
+    assert_allclose(fitted.means[0], [x.mean(), intercept + slope * x.mean()], rtol=1e-6)
+    assert_allclose(fitted.covariances[0, 0], [x.var(), slope * x.var()], rtol=1e-6)
+
+
+@pytest.mark.parametrize("n_states", [1, 2, 3, 7, 16, 17])
+@pytest.mark.parametrize("length", [0, 1, 300])
+def test_kernels_match_numpy(n_states, length):
+    rng = np.random.default_rng(0)
+    posteriors, codes = rng.random((length, n_states)), rng.integers(5, size=length)
+    assert_allclose(sums_by_code(codes, posteriors, 5), np.eye(5)[codes].T @ posteriors)
+    x, centres = rng.random((length, 3)), rng.random((n_states, 3))
+    x[::7, 1] = np.nan
+    deviations = x[:, None] - centres
+    weights = posteriors[..., None] + 0 * deviations
+    expected = [np.nansum(weights * deviations**power, axis=0) for power in range(3)]
+    assert_allclose(centred_moments(x, posteriors, centres), expected)
+
+
+def test_columns_take_frames_mappings_and_rows():
+    family = hmmx.Columns({"n": hmmx.Poisson([2]), "s": hmmx.Categorical([[0.25, 0.75]], "ab")})
+    expected = stats.poisson(2).logpmf(3) + np.log(0.25 * 0.75)
+    forms = [
+        pd.DataFrame({"other": [0, 0], "s": ["a", "b"], "n": [3, None]}),
+        {"s": "ab", "n": [3, None]},
+        [(3, "a"), (None, "b")],
+        [{"n": 3, "s": "a"}, None, {"n": None, "s": "b"}],
+    ]
+    for x in forms:
+        assert alone(family).log_likelihood(x) == pytest.approx(expected)
+
+
+def test_parts_named_in_different_orders_are_lined_up():
+    rates = hmmx.Poisson({"b": 2, "a": 1})
+    parts = {"x": rates, "y": hmmx.Mixture({"a": [1], "b": [1]}, [rates])}
+    model = hmmx.HMM({"a": 1, "b": 0}, {"a": {"a": 1}, "b": {"b": 1}}, hmmx.Columns(parts))
+    assert_allclose(model.emissions.moments()[0], [[1, 1], [2, 2]])
+
+
+COUNTS = hmmx.Columns({"count": hmmx.Poisson([1])})
+
+
+@pytest.mark.parametrize(
+    ("action", "message"),
+    [
+        (lambda: hmmx.Gamma([1, -1], [1, 1]), "shape of state 1 is not positive: -1"),
+        (lambda: hmmx.Gamma([1], [1], [-1e-20]), "zero mass of state 0 is not between 0 and 1"),
+        (lambda: hmmx.Gamma([[1, 1]], [[1, 1, 1]]), r"scales has shape \(1, 3\)"),
+        (lambda: density(hmmx.Gamma([1], [1]), 0), "0 at index 0 .* zero_masses"),
+        (lambda: density(hmmx.Bernoulli([0.5]), 2), "2 at index 0 is neither 0 nor 1"),
+        (lambda: density(hmmx.Multinomial([[0.5, 0.5]]), [1, None]), "total unknown"),
+        (lambda: hmmx.Gaussian([0, 1], [1, 2], tied=True), "variance of state 1 is tied"),
+        (lambda: hmmx.Mixture([[1], [1]], [hmmx.Poisson([1])]), "'0' has 1 states, not 2"),
+        (lambda: hmmx.Mixture([[0.5, 0.5]], [hmmx.Poisson([1])]), "2 columns"),
+        (lambda: hmmx.Mixture([[0.5, 0.5]], [hmmx.Poisson([1]), COUNTS]), "the same features"),
+        (lambda: hmmx.Columns({"x": hmmx.Poisson}), "column 'x' must be a family with its values"),
+        (lambda: COUNTS.encode({"counts": [1]}), "no column 'count'. Did you mean 'counts'"),
+        (lambda: COUNTS.encode({"count": [1, -2]}), "-2 in column 'count' at index 1"),
+        (lambda: hmmx.Gaussian.spec(covariances="full"), "Did you mean 'covariance'"),
+        (lambda: hmmx.fit([10, 350, 90], hmmx.VonMises, 1), "looks like degrees"),
+    ],
+)
+def test_bad_input_is_named(action, message):
+    with pytest.raises(hmmx.HMMError, match=message):
+        action()
