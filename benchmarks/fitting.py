@@ -7,8 +7,8 @@ series, one default fit is timed against ten hmmlearn fits from different seeds,
 """
 
 import argparse
+import itertools
 import logging
-import statistics
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -73,15 +73,19 @@ def theirs(case, x, seed):
         return -float("inf")
 
 
-def measure(fitter, case, x, n_seeds):
-    """How many seeds come near the best known value, and the time that each takes."""
-    fitter(case, x, 0)  # Compilation and imports are not timed.
-    hits, times = 0, []
-    for seed in range(n_seeds):
+def measure(fitters, case, x, n_seeds):
+    """For each fitter, how many seeds come near the best known value, and the mean time.
+
+    The fitters take turns, so that a change in the machine's load affects them alike.
+    """
+    hits, seconds = dict.fromkeys(fitters, 0), dict.fromkeys(fitters, 0.0)
+    for fitter in fitters:
+        fitter(case, x, 0)  # Compilation and imports are not timed.
+    for seed, fitter in itertools.product(range(n_seeds), fitters):
         began = time.perf_counter()
-        hits += abs(fitter(case, x, seed) - case.best) <= NEAR
-        times.append(time.perf_counter() - began)
-    return hits, times
+        hits[fitter] += abs(fitter(case, x, seed) - case.best) <= NEAR
+        seconds[fitter] += (time.perf_counter() - began) / n_seeds
+    return hits, seconds
 
 
 def main():
@@ -95,16 +99,17 @@ def main():
     print("| Data | States | Reached | ms | hmmlearn reached | ms for ten | Share |")
     print("|---|---|---|---|---|---|---|")
     for case in CASES:
-        hits, times = measure(ours, case, data[case.name], n_seeds)
-        states, seconds = (
-            f"{case.n_states}{', stationary' * case.stationary}",
-            statistics.mean(times),
-        )
-        cells = [case.name, states, f"{hits}/{n_seeds}", f"{1000 * seconds:.0f}", "", "", ""]
-        if case.family in list(PEERS) and case.n_states > 1 and not case.stationary:
-            hits, times = measure(theirs, case, data[case.name], n_seeds)
-            ten = 10 * statistics.mean(times)
-            cells[4:] = f"{hits}/{n_seeds}", f"{1000 * ten:.0f}", f"{seconds / ten:.2f}"
+        has_peer = case.family in list(PEERS) and case.n_states > 1 and not case.stationary
+        hits, seconds = measure([ours, theirs][: 1 + has_peer], case, data[case.name], n_seeds)
+        cells = [case.name, f"{case.n_states}{', stationary' * case.stationary}"]
+        cells += [f"{hits[ours]}/{n_seeds}", f"{1000 * seconds[ours]:.0f}", "", "", ""]
+        if has_peer:
+            ten = 10 * seconds[theirs]
+            cells[4:] = (
+                f"{hits[theirs]}/{n_seeds}",
+                f"{1000 * ten:.0f}",
+                f"{seconds[ours] / ten:.2f}",
+            )
         print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -106,6 +106,19 @@ def test_one_value_is_enough_for_a_valid_model(name, repeats):
     assert np.isfinite(fit.model.log_likelihood(x))
 
 
+def test_a_state_that_really_is_constant_is_found_and_reported():
+    x = np.where(np.arange(300) // 30 % 2, 0, np.random.default_rng(0).normal(5, 1, 300))
+    fit = hmmx.fit(x, hmmx.Gaussian, 2)
+    assert fit.floored["variances"].tolist() == [True, False]
+
+
+def test_a_rare_narrow_state_is_no_collapse():
+    x = np.random.default_rng(0).standard_normal(2000)
+    x[1000:1080] = 5 + 1e-6 * x[:80]
+    fit = hmmx.fit(x, hmmx.Gaussian, 2)
+    assert fit.model.emissions.variances[1] == pytest.approx(x[1000:1080].var(), rel=1e-6, abs=0)
+
+
 def test_symbols_are_found_in_any_form():
     forms = [
         ("b a b", ("a", "b")),

@@ -168,8 +168,9 @@ def test_the_nile_is_the_same_in_any_units(series):
         assert_allclose(scaled.transitions, plain.transitions, atol=1e-9)
 
 
-@pytest.mark.parametrize("n_states", [3, 4])
+@pytest.mark.parametrize("n_states", [3, 4, 5])
 def test_repeated_values_do_not_win_by_collapse(series, n_states):
     fit = hmmx.fit(series["durations"], hmmx.Gaussian, n_states)
     assert not fit.floored
+    assert fit.log_likelihood > -240  # The best with two states.
     assert fit.model.emissions.variances.min() > 1e-4

@@ -193,6 +193,24 @@ def test_the_callback_sees_the_history():
     assert "not converged" in repr(fit)
 
 
+def test_the_callback_can_end_the_fit():
+    def stop_at_two(progress):
+        if progress.iteration == 2:
+            raise StopIteration
+
+    example = EXAMPLES["poisson"]
+    fit = hmmx.fit(example.data(50), example.model(), callback=stop_at_two)
+    assert (fit.n_iterations, fit.stop_reason, fit.converged) == (2, "callback", False)
+
+
+@pytest.mark.parametrize("spreads", [{"variances": [1e18]}, {"covariances": [1e18 * np.eye(2)]}])
+def test_a_start_very_far_from_the_data_is_no_collapse(spreads):
+    x = 1e9 + np.random.default_rng(0).standard_normal((500, 2))
+    fit = hmmx.fit(x, hmmx.HMM([1], [[1]], hmmx.Gaussian([[0, 0]], **spreads)))
+    assert np.diff(fit.history).min() > -1e-9
+    assert_allclose(fit.model.emissions.moments()[1].sum(), x.var(axis=0).sum(), rtol=1e-6)
+
+
 MANY, GIVEN = hmmx.Sequences([[1, 2], [3]]), EXAMPLES["poisson"].model()
 
 

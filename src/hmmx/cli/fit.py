@@ -79,6 +79,7 @@ def fit(
     reading = Options(columns=column, by=by, decimal=decimal, lines=lines)
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
+    sizes = _sizes(states)
     start: Any
     if model:
         if family or states or labels or covariance or components > 1 or end:
@@ -87,19 +88,18 @@ def fit(
                 "--covariance, --components and --end."
             )
         start = load(model)
-        read = read_data(data, model=start, **reading)
-        x = read.sequences
+        x = read_data(data, model=start, **reading).sequences
     else:
         if fixed and fixed != ["start"]:
             raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
         if not states and not labels:
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
         specs = _specs(family or [], covariance, components)
-        read, start, x, settings["labels"] = _read_for(specs, data, labels, reading)
+        start, x, settings["labels"] = _read_for(specs, data, labels, reading)
 
     # Opened first, so that a path that cannot be written is found before a long fit.
     with open_output(output) as file:
-        best, selection = _fit(read, x, start, _sizes(states), criterion, settings)
+        best, selection = _fit(x, start, sizes, criterion, settings)
         if output or format:
             file.write(dumps(best.model, chosen))
     model_is_on_stdout = str(output) == "-" or (format and not output)
@@ -141,11 +141,12 @@ def _specs(families: list[str], covariance: str | None, components: int) -> dict
 
 def _read_for(
     specs: dict[str, Spec], paths: list[Path], labels: str | None, reading: Any
-) -> tuple[Data, Any, Any, Any]:
-    """The data, the family to fit to it, and its observations and labels as Sequences."""
+) -> tuple[Any, Any, Any]:
+    """The family to fit, and the observations and labels as Sequences."""
     import numpy as np
 
     from hmmx.emissions import Categorical
+    from hmmx.emissions.columns import as_spec
     from hmmx.frames import from_columns
     from hmmx.io.data import read_data
 
@@ -163,23 +164,31 @@ def _read_for(
     reading |= {"columns": columns, "symbolic": symbolic if columns else is_symbolic(whole)}
     if labels:
         reading |= {"columns": [*columns, labels], "symbolic": [*symbolic, labels]}
-    data = read_data(paths, **reading)
-    if not specs and not data.records.is_fasta:
-        raise HMMError("Say what kind of data this is, as in --family poisson. See --help.")
-    if data.records.is_fasta and (by_column or not is_symbolic(whole)):
-        raise HMMError("FASTA holds letters. Use --family categorical.")
-
-    arrays, with_values = list(data.columns.values()), data.sequences.with_values
-    known = with_values(arrays.pop()) if labels else None
-    if not by_column and (len(arrays) == 1 or not is_symbolic(whole)):
-        values = arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
-        return data, whole, with_values(values), known
     families = {name: specs.get(name, whole) for name in columns}
-    return data, families, with_values(from_columns(dict(zip(columns, arrays, strict=True)))), known
+
+    def check(batch: Data) -> None:
+        if not specs and not batch.records.is_fasta:
+            raise HMMError("say what kind of data this is, as in --family poisson. See --help.")
+        if batch.records.is_fasta and (by_column or not is_symbolic(whole)):
+            raise HMMError("FASTA holds letters. Use --family categorical.")
+        if not is_symbolic(whole) or by_column:
+            family, values = observations(batch)
+            spec = as_spec(family)
+            spec.blank(spec.survey(values), 1).encode(values)
+
+    def observations(batch: Data) -> tuple[Any, Any]:
+        arrays = list(batch.columns.values())[: len(columns) or None]
+        if by_column or (len(arrays) > 1 and is_symbolic(whole)):
+            return families, from_columns(dict(zip(columns, arrays, strict=True)))
+        return whole, arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
+
+    data = read_data(paths, check=check, **reading)
+    (family, values), with_values = observations(data), data.sequences.with_values
+    known = with_values(list(data.columns.values())[-1]) if labels else None
+    return family, with_values(values), known
 
 
 def _fit(
-    data: Data,
     x: Any,
     start: Any,
     sizes: range | int | None,
@@ -188,21 +197,13 @@ def _fit(
 ) -> tuple[Fit, Selection | None]:
     from hmmx import learning
     from hmmx.cli.progress import progress
-    from hmmx.sequences import StepError
 
     def show(step: learning.Progress) -> None:
         doing = "Trying starts" if step.stage == "search" else f"Update {step.iteration}"
         update(description=f"{doing}: log-likelihood {step.log_likelihood:.3f}")
 
-    try:
-        with progress("Fitting") as update:
-            if not isinstance(sizes, range):
-                return learning.fit(x, start, sizes, callback=show, **settings), None
-            selection = learning.select(x, start, sizes, criterion, callback=show, **settings)
-            return selection.best, selection
-    except StepError as error:
-        if data.names.count(str(error.sequence)) != 1:
-            raise
-        step = x.offsets[data.names.index(str(error.sequence))] + error.index
-        complaint = f"{'' if error.complaint[0] in '.:' else ' '}{error.complaint}"
-        raise HMMError(f"{data.records.locate(step)}: {error.subject}{complaint}") from None
+    with progress("Fitting") as update:
+        if not isinstance(sizes, range):
+            return learning.fit(x, start, sizes, callback=show, **settings), None
+        selection = learning.select(x, start, sizes, criterion, callback=show, **settings)
+        return selection.best, selection

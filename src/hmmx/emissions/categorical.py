@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -120,9 +121,7 @@ class Categorical(Emissions):
         unknown: Literal["error", "missing"] = "error",
     ) -> Self:
         """The symbols are by default those in the data, sorted."""
-        if symbols is None and not survey:
-            raise HMMError("there are no observations to fit.")
-        alphabet = Alphabet(in_order(survey) if symbols is None else symbols)
+        alphabet = Alphabet((in_order(survey) or [0]) if symbols is None else symbols)
         return cls(np.full((n_states, len(alphabet)), 1 / len(alphabet)), alphabet, unknown)
 
     def features(self, encoded: Integers) -> Floats:
@@ -131,11 +130,11 @@ class Categorical(Emissions):
         commonest = np.argsort(-counts[: len(self.alphabet)], kind="stable")[:_MOST_FEATURES]
         indicators: Floats = standardise((encoded[:, None] == commonest).astype(float))
         indicators[self.missing_steps(encoded)] = 0
-        return indicators / np.sqrt(len(commonest))
+        return indicators / math.sqrt(len(commonest))
 
     def positions(self) -> Floats:
         """States that favour early symbols come first."""
-        return -self.probabilities.cumsum(axis=1).sum(axis=1, keepdims=True)
+        return self.probabilities @ np.arange(len(self.alphabet), dtype=np.float64)[:, None]
 
     @cached_property
     def _log_table(self) -> Floats:

@@ -15,7 +15,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.composite import Composite
 from hmmx.emissions.rules import Bounds, Rules
-from hmmx.emissions.sums import Statistics
+from hmmx.emissions.sums import Statistics, total
 from hmmx.errors import HMMError, suggestion
 from hmmx.frames import as_array, from_columns
 from hmmx.sequences import StepError
@@ -55,7 +55,7 @@ class Columns(Composite):
         return from_columns(_by_column(values, list(self.parts), lambda n: self.parts[n].encode))
 
     def log_density(self, encoded: NDArray[Any]) -> Floats:
-        densities: Floats = sum(self._each("log_density", encoded).values())
+        densities: Floats = total(list(self._each("log_density", encoded).values()))
         return densities
 
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:

@@ -51,7 +51,7 @@ def statistics(x: Floats, posteriors: Floats, centres: Floats, matrices: Floats)
 def regression(matrices: Floats, known: Booleans) -> Floats:
     """…×D×known: the expected deviation of each feature, for a unit deviation of each known."""
     rows = matrices[..., known, :]
-    return np.linalg.solve(rows[..., known], rows).mT
+    return np.asarray(np.linalg.solve(rows[..., known], rows).mT, float)
 
 
 def at_least(matrices: Floats, floors: Floats) -> tuple[Floats, Booleans]:

@@ -91,7 +91,7 @@ class Gamma(Independent):
         wanted = _shapes_for(gaps)
         if (is_frozen := rules.mask("scales")) is not None:
             mean_logs = np.log(means / self.table(self.scales)) - gaps
-            wanted = np.where(self.table(is_frozen), _inverse_digamma(mean_logs), wanted)
+            wanted = np.where(is_frozen.reshape(wanted.shape), _inverse_digamma(mean_logs), wanted)
         shapes = rules.attempt("shapes", wanted, self.shapes)
         scales = rules.choose("scales", means / self.table(shapes), self.scales)
         if self.zero_masses is None:

@@ -122,7 +122,9 @@ class Gaussian(Independent):
         from hmmx import engine
 
         if self.is_correlated:
-            return super().scores(encoded)
+            return engine.CorrelatedScores(
+                encoded, self.means, self.spreads, super().scores(encoded)
+            )
         return engine.NormalScores(encoded, self.table(self.means), self._diagonals)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:

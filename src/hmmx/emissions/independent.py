@@ -99,7 +99,7 @@ class Independent(Emissions):
             tails = distribution.cdf(x - 1) + half, distribution.sf(x) + half
         else:
             tails = distribution.cdf(x), distribution.sf(x)
-        return np.moveaxis(tails, -1, 1)
+        return np.moveaxis(np.stack(tails), -1, 1)
 
 
 class Counts(Independent):

@@ -8,12 +8,12 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, kernel
 from hmmx.engine.kernels.columns import column_of
 from hmmx.engine.kernels.lanes import N_LANES, Lanes, count_lanes, full_like
+from hmmx.engine.memory import read_only
 
 _TILE = 128  # Steps whose posteriors stay in the first cache while each feature visits them.
 
@@ -23,8 +23,8 @@ def sums_by_code(codes: Integers, posteriors: Floats, n_codes: int) -> Floats:
     n_states = posteriors.shape[1]
     width, padded = _layout(n_states, 4)
     sums = np.zeros((n_codes, padded))
-    codes = _read_only(codes, np.uint8 if codes.itemsize == 1 else np.int64)
-    _add_by_code(width, codes, _read_only(posteriors), sums)
+    codes = read_only(codes, np.uint8 if codes.itemsize == 1 else np.int64)
+    _add_by_code(width, codes, read_only(posteriors), sums)
     return sums[:, :n_states]
 
 
@@ -34,7 +34,7 @@ def centred_moments(x: Floats, posteriors: Floats, centres: Floats) -> Floats:
     width, padded = _layout(n_states, N_LANES)
     work = np.zeros((4, n_features, padded))
     work[3, :, :n_states] = centres.T
-    _add_moments(width, _read_only(x), _read_only(posteriors), work.reshape(4 * n_features, padded))
+    _add_moments(width, read_only(x), read_only(posteriors), work.reshape(4 * n_features, padded))
     return work[:3, :, :n_states].mT
 
 
@@ -42,13 +42,6 @@ def _layout(n_states: int, widest: int) -> tuple[tuple[int, ...], int]:
     """The number of lanes as a tuple's length, and the states padded to whole vectors."""
     width = min(1 << (n_states - 1).bit_length(), widest)
     return (0,) * width, width * math.ceil(n_states / width)
-
-
-def _read_only(array: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
-    """One kind of array, since Numba compiles again for each."""
-    view = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 @inlined

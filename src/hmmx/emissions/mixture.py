@@ -138,7 +138,9 @@ class Mixture(Composite):
             strict=True,
         )
         first = self._gaussians[0]
-        spreads = normal_update.spreads(first, sum(squares), sum(counts), self._tied_rules(rules))
+        spreads = normal_update.spreads(
+            first, total(squares), total(counts), self._tied_rules(rules)
+        )
         return self._with_parts(
             lambda c, part: part.unchecked(means=means[int(c)], **{first.spread_name: spreads}),
             weights=weights,

@@ -56,8 +56,9 @@ class Multinomial(Emissions):
 
         trials, p = x.sum(axis=1, keepdims=True), self.probabilities
         if trials.max(initial=0) > _FEW_TRIALS:  # Poisson counts, given their sum.
-            peaks = log_peak(x).sum(axis=1, keepdims=True) - log_peak(trials)
-            return peaks - np.column_stack([deviance(x, trials * row).sum(axis=1) for row in p])
+            peaks: Floats = log_peak(x).sum(axis=1, keepdims=True) - log_peak(trials)
+            falls: Floats = np.column_stack([deviance(x, trials * row).sum(axis=1) for row in p])
+            return peaks - falls
         log_factorials = gammaln(np.arange(1.0, _FEW_TRIALS + 2))
         ways = log_factorials[trials.astype(np.intp)]
         ways -= log_factorials[x.astype(np.intp)].sum(axis=1, keepdims=True)

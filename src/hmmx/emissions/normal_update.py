@@ -18,7 +18,7 @@ from hmmx.emissions.sums import Statistics
 if TYPE_CHECKING:
     from hmmx.emissions.gaussian import Gaussian
 
-_ROUNDING = 1e-15
+_NOISE = 1e-13
 
 
 def recentre(old: Gaussian, statistics: Statistics, rules: Rules) -> tuple[Floats, Floats, Floats]:
@@ -40,9 +40,12 @@ def recentre(old: Gaussian, statistics: Statistics, rules: Rules) -> tuple[Float
 
     shifts = old.table(means) - centres
     about_means = squares - product(shifts, totals - weights * shifts) - product(totals, shifts)
-    if not old.is_correlated:
-        # After a leap of many standard deviations the difference is noise: no sign of collapse.
-        about_means = np.maximum(about_means, _ROUNDING * squares)
+    # After a leap of millions of standard deviations that difference is noise, perhaps negative.
+    # Erring on the wide side is safe, and the next update is accurate.
+    margins = _NOISE * squares
+    if old.is_correlated:
+        margins *= np.eye(old.n_features)
+    about_means = about_means + (about_means < margins) * margins
     if (prior := rules.pseudo_data(old.spread_name)) is not None:
         about_means = about_means + (prior.total if old.is_correlated else old.table(prior.total))
         counts = counts + prior.count

@@ -13,6 +13,7 @@ from hmmx.frames import as_array
 from hmmx.sequences import Indices, StepError, is_one_word, split_text
 
 _FLOOR_SHARE = 1e-3
+_CLOSEST_FEW = 30
 _ROUNDING = 1e-14
 
 
@@ -51,8 +52,9 @@ class Extent:
 def least_spreads(sample: Floats) -> Floats:
     """For each feature, a standard deviation below which a state has collapsed on to one value.
 
-    It is a small share of the shortest range that holds a tenth of the distinct values. Unlike
-    the overall spread, that is not inflated by outliers or by the distance between states.
+    It is a small share of the range that a tenth of the distinct values would take up, were they
+    all as crowded as the closest few. Unlike the overall spread, that is not inflated by outliers
+    or by the distance between states.
     """
     spreads = []
     for column in sample.T:
@@ -62,7 +64,8 @@ def least_spreads(sample: Floats) -> Floats:
             spreads.append(_FLOOR_SHARE**2 * (size or 1.0))
             continue
         tenth = max(len(values) // 10, 1)
-        shortest = (values[tenth:] - values[:-tenth]).min()
+        few = min(tenth, _CLOSEST_FEW)
+        shortest = (values[few:] - values[:-few]).min() * tenth / few
         spreads.append(max(_FLOOR_SHARE * shortest, _ROUNDING * size))
     return np.maximum(spreads, 1e-150)  # Its square must be a number too.
 

@@ -44,9 +44,10 @@ class PerState(Frozen):
 
     def unchecked(self, **arrays: Floats) -> Self:
         """A quick copy with other values, of the same shapes and known to be valid."""
-        twin = object.__new__(type(self))
+        kind: type = type(self)
+        twin: Self = object.__new__(kind)
         vars(twin).update(vars(self), **arrays, _typed={**self._typed, **dict.fromkeys(arrays)})
-        for name in _cached_names(type(self)):
+        for name in _cached_names(kind):
             vars(twin).pop(name, None)
         return twin
 

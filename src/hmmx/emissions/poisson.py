@@ -13,7 +13,7 @@ from hmmx.emissions.rules import PseudoData, Rules
 from hmmx.emissions.special import deviance, log_peak
 from hmmx.emissions.sums import Statistics
 
-_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(128)])
+_LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(128)])
 
 
 class Poisson(Counts):
@@ -30,7 +30,8 @@ class Poisson(Counts):
     def log_densities(self, x: Floats) -> Floats:
         rates = self.over_time(self.rates)
         if x.max(initial=0) < len(_LOG_FACTORIALS) and rates.all():  # Too small to lose digits.
-            return x * np.log(rates) - rates - _LOG_FACTORIALS[x.astype(np.intp)]
+            logs: Floats = x * np.log(rates) - rates
+            return logs - _LOG_FACTORIALS[x.astype(np.intp)]
         return log_peak(x) - deviance(x, rates)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:

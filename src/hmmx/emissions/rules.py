@@ -24,7 +24,7 @@ class PseudoData(NamedTuple):
     """
 
     total: Any
-    count: Any  # type: ignore[assignment]
+    count: Any
 
 
 class Bounds(NamedTuple):

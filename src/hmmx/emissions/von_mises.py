@@ -85,11 +85,13 @@ class VonMises(Independent):
 
 def _versine(angles: Floats) -> Floats:
     """1 − cos, without its cancellation near 0."""
-    return 2 * np.sin(angles / 2) ** 2
+    versines: Floats = 2 * np.sin(angles / 2) ** 2
+    return versines
 
 
 def _wrapped(angles: Floats) -> Floats:
-    return angles - 2 * math.pi * np.round(angles / (2 * math.pi))
+    turns: Floats = np.round(angles / (2 * math.pi))
+    return angles - 2 * math.pi * turns
 
 
 def _concentrations_for(spreads: Floats) -> Floats:

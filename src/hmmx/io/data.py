@@ -86,9 +86,16 @@ def columns_of(emissions: Emissions) -> list[tuple[str | None, Emissions]]:
 
 
 def read_batches(
-    paths: Iterable[PathLike], *, model: HMM | None = None, **options: Unpack[Options]
+    paths: Iterable[PathLike],
+    *,
+    model: HMM | None = None,
+    check: Callable[[Data], object] | None = None,
+    **options: Unpack[Options],
 ) -> Generator[Data]:
-    """The sequences of some files, a bounded batch at a time, checked against any model."""
+    """The sequences of some files, a bounded batch at a time, checked against any model.
+
+    A `StepError` that `check` raises for a batch is reported with its line.
+    """
     from hmmx.io.readers import read_records
 
     reader = _Reader(model, options)
@@ -97,17 +104,21 @@ def read_batches(
         for records in read_records(path, reader.request):
             is_empty = False
             with about(path):
-                data = reader.prepare(records, display_name(path))
+                data = reader.prepare(records, display_name(path), check)
             yield data
         if is_empty:
             raise HMMError(f"{display_name(path)}: it has no observations.")
 
 
 def read_data(
-    paths: Iterable[PathLike], *, model: HMM | None = None, **options: Unpack[Options]
+    paths: Iterable[PathLike],
+    *,
+    model: HMM | None = None,
+    check: Callable[[Data], object] | None = None,
+    **options: Unpack[Options],
 ) -> Data:
     """All the sequences of some files at once."""
-    first, *others = batches = list(read_batches(paths, model=model, **options))
+    first, *others = batches = list(read_batches(paths, model=model, check=check, **options))
     if not others:
         return first
     parts = [batch.records for batch in batches]
@@ -172,7 +183,9 @@ class _Reader:
             "has_letters": any(len(str(name)) == 1 for each in spellers for name in each.names),
         }
 
-    def prepare(self, records: Records, source: str) -> Data:
+    def prepare(
+        self, records: Records, source: str, check: Callable[[Data], object] | None = None
+    ) -> Data:
         if (
             records.is_fasta
             and self._emissions
@@ -189,6 +202,8 @@ class _Reader:
             data = Data(source, replace(records, columns=columns), self._emissions)
             if self._emissions and not isinstance(self._emissions, Categorical):
                 self._emissions.encode(data.sequences.values)
+            if check:
+                check(data)
         except StepError as error:
             gap = "" if error.complaint[0] in ".:" else " "
             place = records.locate(error.index)

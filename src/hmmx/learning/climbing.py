@@ -14,6 +14,7 @@ from hmmx.learning.shard import Wanted
 
 _STRIDES = (1.0, 0.25, 0.0)  # At 0 only closed forms are left, and they cannot do harm.
 _ROUNDING = 1e-14
+_NOISE = 1e-6  # Nearly dependent columns cost the objective many digits.
 _WARM_UP = 5  # Early updates are long already, and change direction.
 
 
@@ -24,12 +25,14 @@ class Run:
         model: the best so far, which has been scored unless `history` is empty.
         counts: the last that were gathered.
         history, objectives: the log-likelihood and the objective, at first and after each update.
+        is_stopped: whether the callback has ended it.
     """
 
     def __init__(self, model: Estimate, has_momentum: bool = False) -> None:
         self.model, self.counts = model, Counts(0.0)
         self.history: list[float] = []
         self.objectives: list[float] = []
+        self.is_stopped = False
         self._has_momentum = has_momentum
         self._last_update = model  # Before any momentum was added to it.
         self._streak = 0  # Steps since the last one that failed or gained little.
@@ -45,7 +48,10 @@ class Run:
         return self._was_plain and self._gained_under(tol)
 
     def _gained_under(self, tol: float) -> bool:
-        return tol > 0 and self.n_updates > 0 and self.objectives[-1] - self.objectives[-2] < tol
+        if tol == 0 or self.n_updates < 1:
+            return False
+        before, now = self.objectives[-2:]
+        return -tol - _NOISE * abs(now) < now - before < tol  # A real fall is no sign of a summit.
 
     def proposal(self, objective: Objective, tol: float) -> Estimate:
         if not self.history:
@@ -88,7 +94,7 @@ class Climber:
     def is_done(self, run: Run, n_updates: int | None = None, tol: float = 0.0) -> bool:
         """Whether a run has reached the fit's own limits, or these nearer ones."""
         limit = self.max_iter if n_updates is None else min(n_updates, self.max_iter)
-        return run.n_updates >= limit or run.has_settled(max(tol, self.tol))
+        return run.is_stopped or run.n_updates >= limit or run.has_settled(max(tol, self.tol))
 
     def climb(self, runs: Sequence[Run], n_updates: int | None = None, tol: float = 0.0) -> None:
         """Update each run until it is done. It can be taken further later."""
@@ -100,7 +106,10 @@ class Climber:
             for run, proposal, counts in zip(runs, proposals, gathered, strict=True):
                 value = objective.value(proposal, counts.log_likelihood)
                 if run.consider(proposal, counts, value) and self.callback:
-                    self.callback(Progress(self.stage, run.n_updates, counts.log_likelihood))
+                    try:
+                        self.callback(Progress(self.stage, run.n_updates, counts.log_likelihood))
+                    except StopIteration:
+                        run.is_stopped = True
 
     def _wanted(self, run: Run) -> Wanted:
         if len(run.history) == self.max_iter:  # No update will follow, so a score is enough.

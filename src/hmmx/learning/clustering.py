@@ -20,7 +20,7 @@ def window_averages(points: Floats, width: int) -> Floats:
 def k_means(
     points: Floats, n_groups: int, rng: np.random.Generator, labels: Integers | None = None
 ) -> Integers:
-    """The group of each point. Points with a label below `n_groups` seed the group of that number."""
+    """The group of each point. Points with a label below `n_groups` seed that group."""
     few = points
     if len(points) > _MOST_POINTS:
         few = points[rng.integers(len(points), size=_MOST_POINTS)]

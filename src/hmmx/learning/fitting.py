@@ -63,7 +63,8 @@ def fit(
         states: from nothing, names for the states.
         end: from nothing, whether to learn end probabilities.
         initial: from nothing, starting values for some parameters, by name.
-        callback: called with a `Progress` at the start and after each update.
+        callback: called with a `Progress` at the start and after each update. It may raise
+            StopIteration to take that start no further.
     """
     max_iter = whole_number("max_iter", max_iter)
     if not isinstance(tol, numbers.Real) or not tol >= 0:

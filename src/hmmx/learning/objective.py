@@ -41,7 +41,7 @@ class Objective:
         return {**by_name, "exits": self.exits.join(transitions, end)}
 
     def n_free(self) -> int:
-        """The free parameters: those that are neither frozen, nor zero from the start, nor implied."""
+        """How many parameters are not frozen, zero from the start, or implied by others."""
         model, rules = self.structure, self.rules
         exits = rules.free("exits", self.exits.join(model.transitions, model.end), True)
         count = np.maximum(self.exits.by_state(exits) - 1, 0).sum()

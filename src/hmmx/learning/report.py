@@ -32,7 +32,7 @@ def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: boo
 
     converged = run.has_settled(climber.tol)
     notes = list(_floor_notes(estimate.bounded, states))
-    if not converged:
+    if not converged and not run.is_stopped:
         notes.append(
             f"The fit stopped at max_iter={climber.max_iter}, and has not converged. "
             "Fit again from its model to go on."
@@ -52,7 +52,7 @@ def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: boo
         model=estimate.model(states),
         history=np.array(run.history),
         objectives=np.array(run.objectives),
-        stop_reason="converged" if converged else "max_iter",
+        stop_reason="converged" if converged else "callback" if run.is_stopped else "max_iter",
         n_parameters=climber.objective.n_free(),
         n_observations=climber.data.n_observed,
         floored=dict(estimate.bounded),

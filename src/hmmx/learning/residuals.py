@@ -41,7 +41,7 @@ def _state_weights(problem: Problem, sees_future: bool) -> Floats:
     chain, scores, offsets = problem.chain, problem.scores, problem.offsets
     beliefs, log_likelihoods = engine.beliefs(chain, scores, offsets)
     problem.require_possible(log_likelihoods, finished=False)
-    weights: Floats = np.roll(beliefs, 1, axis=0) @ chain.transitions
+    weights = np.asarray(np.roll(beliefs, 1, axis=0) @ chain.transitions, np.float64)
     weights[offsets[:-1][problem.data.lengths > 0]] = chain.start
     if sees_future:
         futures, log_likelihoods = engine.log_backward(chain, scores, offsets)

@@ -33,7 +33,7 @@ class Fit:
         history: the log-likelihood at the start and after each update. It counts each sequence
             by its weight, and with labels it is log P(observations, labels).
         objectives: the same plus the log of any priors. This is what never falls.
-        stop_reason: "converged", or "max_iter" if the updates ran out first.
+        stop_reason: "converged"; or "max_iter" or "callback" if one of those came first.
         n_parameters: those that were free to move, going by the starting model.
         n_observations: the steps that are not missing, times their weights.
         floored: by parameter, masks of the entries held at a limit that guards against collapse.
@@ -44,7 +44,7 @@ class Fit:
     model: HMM
     history: Floats
     objectives: Floats
-    stop_reason: Literal["converged", "max_iter"]
+    stop_reason: Literal["converged", "max_iter", "callback"]
     n_parameters: int
     n_observations: float
     floored: Mapping[str, Booleans]
@@ -116,8 +116,9 @@ class Selection:
                 "not converged": not fit.converged,
                 "on a floor": bool(fit.floored),
             }
+            remark = ", ".join(filter(remarks.get, remarks))
             lines.append(
                 f"{fit.model.n_states:6}  {fit.n_parameters:10}  {fit.log_likelihood:14.4f}  "
-                f"{fit.aic:12.3f}  {fit.bic:12.3f}  {', '.join(filter(remarks.get, remarks))}".rstrip()
+                f"{fit.aic:12.3f}  {fit.bic:12.3f}  {remark}".rstrip()
             )
         return "\n".join(lines)

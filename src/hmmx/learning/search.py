@@ -19,6 +19,7 @@ from hmmx.learning.rearranging import rearranged
 from hmmx.learning.starts import Starts
 
 _SAMPLE_STEPS = 100_000
+_SAMPLE_CELLS = 5_000_000
 _FIRST_UPDATES = 4
 _LATER_ROUNDS = ((20, 0.3), (60, 0.1))  # Updates, and the share of the starts that get them.
 _NEARLY_SETTLED = 1e-3
@@ -51,7 +52,8 @@ def search(
         is_anonymous: whether the states may change places.
     """
     data, objective = climber.data, climber.objective
-    blank, sample = objective.structure, data.sample(_SAMPLE_STEPS)
+    blank = objective.structure
+    sample = data.sample(min(_SAMPLE_STEPS, max(_SAMPLE_CELLS // blank.emissions.n_features, 1000)))
     data.gather([(blank, "score")])  # If any sequence is impossible, say so in the user's terms.
     starts = Starts(sample, objective, given, rng)
     models = [objective.constrained(blank)] * is_a_start + starts.draw(restarts - is_a_start)
@@ -88,7 +90,7 @@ class _Contest:
         return self._runs[0]
 
     def enter(self, models: Sequence[Estimate]) -> bool:
-        """Race these starts against each other. Say whether the winner is well ahead of all before."""
+        """Race these starts. Say whether the winner is well ahead of all earlier runs."""
         runs = [Run(model, has_momentum=self.climber.tol > 0) for model in models]
         self.climber.climb(runs, _FIRST_UPDATES, _NEARLY_SETTLED)
         for n_updates, share in _LATER_ROUNDS:

@@ -1,12 +1,14 @@
 """Choosing the number of states."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import whole_number
 from hmmx.learning.fitting import fit
 from hmmx.learning.results import Criterion, Selection
+from hmmx.limits import MAX_STATES_FROM_NOTHING
 from hmmx.model import HMM
 
 _CRITERIA = ("aic", "bic")
@@ -24,8 +26,9 @@ def select(
         raise HMMError(f"criterion={criterion!r} is unknown. {suggestion(criterion, _CRITERIA)}")
     if isinstance(family, HMM):
         raise HMMError("select fits from nothing. Give a family, such as hmmx.Poisson.")
-    if not isinstance(n_states, Iterable) or not (sizes := list(dict.fromkeys(n_states))):
+    given = islice(n_states, MAX_STATES_FROM_NOTHING + 1) if isinstance(n_states, Iterable) else []
+    if not (sizes := sorted({whole_number("n_states", size, 1) for size in given})):
         raise HMMError(f"n_states is {n_states!r}. Give some to compare, such as range(1, 6).")
-    sizes = [whole_number("n_states", size, 1) for size in sizes]
-    fits = tuple(fit(x, family, size, **options) for size in sizes)
+    # The largest goes first, so that one past the limit is refused at once.
+    fits = tuple(reversed([fit(x, family, size, **options) for size in reversed(sizes)]))
     return Selection(fits, "aic" if chosen == "aic" else "bic")

@@ -50,7 +50,9 @@ class Shard:
         if weights is not None and not weights.all():  # Weightless sequences may be impossible.
             kept, steps = np.flatnonzero(weights), np.repeat(weights > 0, data.lengths)
             offsets = np.cumulative_sum(data.lengths[kept], include_initial=True)
-            data = Sequences.from_offsets(data.values[steps], offsets, [*map(data.name, kept)])
+            data = Sequences.from_offsets(
+                data.values[steps], offsets, [*map(data.name, kept.tolist())]
+            )
             labels, weights = None if labels is None else labels[steps], weights[kept]
         return cls(data, labels, weights, isinstance(examples.x, Sequences))
 

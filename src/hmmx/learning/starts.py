@@ -19,7 +19,7 @@ from hmmx.learning.shard import Shard
 
 _JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
 _LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3
-_MOST_FEATURES_WITH_CONTEXT = 64
+_MOST_FEATURES = 48
 
 
 class Starts:
@@ -46,6 +46,9 @@ class Starts:
             emissions = emissions.started(self.values, everything, self.rules, rng)
         self.pooled = emissions
         features = emissions.features(self.values)
+        if features.shape[1] > _MOST_FEATURES:  # A random projection roughly keeps distances.
+            features = features @ rng.standard_normal((features.shape[1], _MOST_FEATURES))
+            features /= np.sqrt(_MOST_FEATURES)
         self.features = features + _JITTER * rng.standard_normal(features.shape)
 
     def draw(self, count: int) -> list[Estimate]:
@@ -110,9 +113,8 @@ class Starts:
 
     def in_context(self) -> Floats:
         """The features, beside those of one or two neighbouring steps."""
-        features = self.features[:, :_MOST_FEATURES_WITH_CONTEXT]
         lags = self.rng.permutation([-1, 1, 2])[: self.rng.integers(1, 3)]
-        return np.hstack([features, *(np.roll(features, lag, axis=0) for lag in lags)])
+        return np.hstack([np.roll(self.features, lag, axis=0) for lag in (0, *lags)])
 
     def averaged(self, width: float | None = None) -> Floats:
         return window_averages(self.features, round(width or self._window_width()))
@@ -147,7 +149,7 @@ class Starts:
                 counts += doubt * counts.mean(axis=1, keepdims=True)
             else:
                 counts = np.eye(n_states) * stay + (1 - stay) / n_states
-            transitions = self._within_structure(counts)
+            transitions = self._within_structure(counts.astype(np.float64))
         return self.objective.constrained(Estimate(blank.start, transitions, blank.end, emissions))
 
     def _within_structure(self, counts: Floats) -> Floats:

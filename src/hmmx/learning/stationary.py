@@ -38,7 +38,8 @@ def update(
     slopes = flows * (values - (old @ values)[:, None])
     # Adding counts in proportion to the old row only shortens the step; add what keeps all ≥ 0.
     damping = np.max(-(slopes + moves / 2) / np.where(old > 0, old, 1), axis=1, initial=0)
-    new, before = shares(moves + slopes + damping[:, None] * old), objective(old, start)
+    padded = np.maximum(moves + slopes + damping[:, None] * old, 0)
+    new, before = shares(padded), objective(old, start)
     for _ in range(_HALVINGS):
         if objective(new, new_start := distribution(new)) >= before:
             return new, new_start

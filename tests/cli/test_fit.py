@@ -1,0 +1,107 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from families import EXAMPLES
+from numpy.testing import assert_allclose
+
+import hmmx
+
+
+@pytest.fixture
+def counts(command):
+    x = EXAMPLES["poisson"].data(150)
+    Path("counts.csv").write_text("year,count\n" + "".join(f"{t},{n}\n" for t, n in enumerate(x)))
+    return x
+
+
+def test_the_saved_model_is_that_of_the_library(command, counts):
+    summary = command("fit", "counts.csv", "--family", "poisson", "--states", 2, "-o", "out.toml")
+    fit = hmmx.fit(counts, hmmx.Poisson, 2)
+    assert f"Log-likelihood {fit.log_likelihood:.4f}, converged" in summary
+    assert_allclose(hmmx.load("out.toml").emissions.rates, fit.model.emissions.rates)
+
+
+def test_a_range_saves_the_best(command, counts):
+    summary = command("fit", "counts.csv", "--family=Poisson", "--states=1..3", "-o", "out.json")
+    assert "best by BIC" in summary.splitlines()[2]
+    assert hmmx.load("out.json").n_states == 2
+
+
+def test_a_model_on_standard_output_is_alone_there(command, counts):
+    arguments = [
+        "--model",
+        "counts.json",
+        "--fixed",
+        "transitions",
+        "--max-iter",
+        "1",
+        "--format",
+        "json",
+    ]
+    result = command.run("fit", "counts.csv", *arguments)
+    Path("out.json").write_text(result.stdout)
+    model = hmmx.load("out.json")
+    assert model.states == ("calm", "wild")
+    assert model.transitions.tolist() == [[0.9, 0.1], [0.1, 0.9]]
+    assert "not converged" in result.stderr
+
+
+def test_families_by_column_with_labels(command):
+    rows = ["1,2,x,low", "2,30,y,high", "1,4,x,low", "2,40,y,high", "2,,x,high", "1,,,"]
+    Path("t.csv").write_text("\n".join(["id,n,kind,regime", *rows]))
+    arguments = "--by id --family n=poisson --family kind=categorical --labels regime -o m.json"
+    command("fit", "t.csv", *arguments.split())
+    model = hmmx.load("m.json")
+    assert model.states == ("high", "low")
+    assert_allclose(model.emissions.columns["n"].rates, [35, 3])
+    assert_allclose(model.emissions.columns["kind"].probabilities, [[1 / 3, 2 / 3], [1, 0]])
+    assert np.isfinite(
+        float(command.rows("score", "m.json", "t.csv", "--by", "id")[0]["log_likelihood"])
+    )
+
+
+def test_several_columns_of_one_family(command):
+    x = EXAMPLES["full"].data(80)
+    np.savetxt("xy.csv", x, delimiter=",", header="x,y", comments="")
+    arguments = "-c x -c y --family normal --covariance full --states 1 -o m.json"
+    command("fit", "xy.csv", *arguments.split())
+    assert_allclose(hmmx.load("m.json").emissions.covariances[0], np.cov(x.T, bias=True))
+
+
+def test_fasta_needs_no_family_and_its_gaps_are_missing(command):
+    command("fit", "-", "--states", 1, "-o", "m.json", input=">a\nAAcgNT\n>b\nAAT\n")
+    family = hmmx.load("m.json").emissions
+    assert family.symbols == tuple("ACGT")
+    assert_allclose(family.probabilities, [[4 / 8, 1 / 8, 1 / 8, 2 / 8]])
+
+
+def test_an_interrupt_leaves_the_old_file(command, counts, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(hmmx.Poisson, "update", interrupt)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = command.run("fit", "counts.csv", "--family=poisson", "--states=2", "-o", "counts.json")
+    assert result.exit_code == 130
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--states 2", "--family poisson"),
+        ("--family poisson", "--states 3"),
+        ("--family poison --states 2", "Did you mean 'poisson'"),
+        ("--family poisson --states 3..1", "--states is '3..1'"),
+        ("--family poisson --states 1..99999999", "up to 2,000 states"),
+        ("--family poisson --states 2 --covariance full", "for --family gaussian"),
+        ("--family poisson --family gamma --states 2", "one for each column"),
+        ("--family bernoulli --states 2", "counts.csv: line 2"),
+        ("--family poisson --states 2 --fixed rates", "--model"),
+        ("--model counts.json --states 2", "Leave out"),
+        ("--family poisson --states 2 -o counts.csv", "is also an input"),
+    ],
+)
+def test_mistakes_get_one_line(command, counts, arguments, message):
+    assert message in command.error("fit", "counts.csv", *arguments.split())
