@@ -1,0 +1,1 @@
+"""Other libraries' interfaces, with hmmx doing the work."""
