@@ -1,0 +1,72 @@
+"""Data files as a bag, to be read by the workers."""
+
+import glob
+import os
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from dask.bag.core import Bag, from_sequence
+
+from hmmx.errors import HMMError
+from hmmx.inference.problem import whole_number
+from hmmx.io.data import Options, read_data
+from hmmx.io.streams import PathLike
+from hmmx.model import HMM
+from hmmx.sequences import Sequences
+
+
+def read(
+    files: PathLike | Iterable[PathLike],
+    *,
+    model: HMM | None = None,
+    columns: Sequence[str] | None = None,
+    by: str | None = None,
+    symbolic: bool | Collection[str] = False,
+    decimal: Literal[".", ","] | None = None,
+    lines: bool = False,
+    npartitions: int | None = None,
+) -> Bag:
+    """A lazy bag with a `Sequences` for each file. Their ids are (file, name) pairs.
+
+    `columns`, `by`, `decimal` and `lines` are the command line's options of those names.
+
+    Args:
+        files: a folder or a pattern, whose files are taken in sorted order; or a list of files.
+        model: if given, it says which columns hold symbols, and bad values are reported by line.
+        symbolic: without a model, whether the columns hold symbols, or the names of those that do.
+        npartitions: about how many partitions to share the files between.
+    """
+    if not (names := _listed(files)):
+        raise HMMError(f"there are no files in {files!s:.200}. Give a folder, pattern or list.")
+    if npartitions is not None:
+        npartitions = whole_number("npartitions", npartitions, 1)
+    options = Options(
+        columns=[columns] if isinstance(columns, str) else columns,
+        symbolic=[symbolic] if isinstance(symbolic, str) else symbolic,
+        by=by,
+        decimal=decimal,
+        lines=lines,
+    )
+    # Workers may have been started in another folder.
+    reader = partial(_read_file, Path.cwd(), model, options)
+    bag: Bag = from_sequence(names, npartitions=npartitions).map(reader)
+    return bag
+
+
+def _listed(files: PathLike | Iterable[PathLike]) -> list[str]:
+    if not isinstance(files, str | os.PathLike):
+        return [str(file) for file in files]
+    path = Path(files).expanduser()
+    if path.is_file():
+        return [str(path)]
+    pattern = Path(glob.escape(str(path)), "*") if path.is_dir() else path
+    found = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 (Path.glob takes hidden files)
+    return sorted(name for name in found if Path(name).is_file())
+
+
+def _read_file(folder: Path, model: HMM | None, options: Options, file: str) -> Sequences:
+    data = read_data([folder / file], model=model, **options)
+    data.sequences.ids = [(file, name) for name in data.names]
+    return data.sequences

@@ -1,0 +1,125 @@
+"""The local fitting loop, on partitions that Dask keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from dask.bag.core import Bag
+from dask.sizeof import sizeof
+
+from hmmx import learning
+from hmmx.distributed.pieces import Outline, Place, flattened, joined, outline, places
+from hmmx.distributed.runner import Job, Runner, checked, keys_of
+from hmmx.errors import HMMError
+from hmmx.learning import Examples, Fit, Partitions
+from hmmx.learning.examples import read_weights
+from hmmx.learning.shard import Shard
+from hmmx.sequences import Indices, Sequences
+
+# Dask takes an unknown object for a few bytes, so it would move one freely and never spill it.
+sizeof.register(Shard, lambda shard: sizeof(vars(shard)))
+sizeof.register(Sequences, lambda x: sizeof(x.values) + x.offsets.nbytes)
+sizeof.register(Indices, lambda indices: indices.codes.nbytes)
+
+
+def fit(
+    bag: Any,
+    model: Any,
+    n_states: int | None = None,
+    *,
+    labels: Any = None,
+    weights: Any = None,
+    scheduler: Any = None,
+    **options: Any,
+) -> Fit:
+    """`hmmx.fit` on the sequences of a bag, with the same options and the same result.
+
+    Args:
+        labels: for each sequence, its labels or None: in a list, or a bag partitioned as the data.
+        weights: a number for each sequence, in a list or a bag.
+        scheduler: a Dask client or a scheduler's name; by default the current one, else threads.
+    """
+    if isinstance(model, Bag):
+        raise HMMError("the data comes first: hmmx.distributed.fit(bag, model).")
+    runner, bags = Runner(scheduler), [bag]
+    if isinstance(labels, Bag):
+        bags, labels = [bag, labels], None
+    if len(keys_of(bag)) != bags[-1].npartitions:
+        raise HMMError(
+            f"the data has {bag.npartitions} partitions, but the labels have "
+            f"{bags[-1].npartitions}. Partition both bags alike."
+        )
+    if isinstance(weights, Bag):
+        weights = weights.compute(scheduler=runner.get)
+    keys = [list(each) for each in zip(*map(keys_of, bags), strict=True)]
+
+    with ExitStack() as cleanup:
+        parts = runner.keep([_as_examples] * len(keys), keys, cleanup, bags)
+        outlines = checked(runner.run([_outline] * len(parts), parts))
+        openers = _openers(outlines, labels, weights)
+        filled = [n for n, each in enumerate(outlines) if each.n_sequences]
+        data = _Kept(runner, cleanup, [parts[n] for n in filled], [openers[n] for n in filled])
+        return learning.fit(data, model, n_states, **options)
+
+
+class _Kept(Partitions):
+    """What a runner keeps until `cleanup` closes. A part's opener, if any, makes it an item."""
+
+    def __init__(
+        self, runner: Runner, cleanup: ExitStack, parts: list[Any], openers: Sequence[Job | None]
+    ) -> None:
+        self._runner, self._cleanup, self._parts, self._openers = runner, cleanup, parts, openers
+
+    def transform(self, function: Callable[[int, Any], Any]) -> _Kept:
+        """The results take the place of the items, which a fit does not visit again."""
+        with self._cleanup.pop_all():
+            parts = self._runner.keep(self._jobs(function), self._parts, self._cleanup)
+        return _Kept(self._runner, self._cleanup, parts, [None] * len(parts))
+
+    def collect(self, function: Callable[[int, Any], Any]) -> list[Any]:
+        return checked(self._runner.run(self._jobs(function), self._parts))
+
+    def _jobs(self, function: Callable[[int, Any], Any]) -> list[Job]:
+        return [partial(_visit, function, *each) for each in enumerate(self._openers)]
+
+
+def _openers(outlines: list[Outline], labels: Any, weights: Any) -> list[Job]:
+    """Each partition's place, with its share of the labels and weights that were given here."""
+    total = sum(each.n_sequences for each in outlines)
+    weights = read_weights(weights, total)
+    if labels is not None and len(labels := list(labels)) != total:
+        raise HMMError(f"labels needs a list for each of the {total} sequences, not {len(labels)}.")
+    openers: list[Job] = []
+    for (size, _), place in zip(outlines, places(outlines), strict=True):
+        own = slice(place.first, place.first + size)
+        shares = (None if given is None else given[own] for given in (labels, weights))
+        openers.append(partial(_open, place, *shares))
+    return openers
+
+
+def _as_examples(partitions: list[Iterable[Any]]) -> Examples:
+    x, *labels = partitions
+    examples = Examples(joined(x), *map(flattened, labels))
+    if labels and len(examples.labels) != len(examples.x):
+        raise HMMError(
+            f"a partition has {len(examples.x)} sequences, but labels for "
+            f"{len(examples.labels)}. Partition both bags alike."
+        )
+    return examples
+
+
+def _outline(examples: Examples) -> Outline:
+    return outline(examples.x)
+
+
+def _open(place: Place, labels: Any, weights: Any, examples: Examples) -> Examples:
+    return Examples(place.applied(examples.x), labels or examples.labels, weights)
+
+
+def _visit(
+    function: Callable[[int, Any], Any], position: int, opener: Job | None, part: Any
+) -> Any:
+    return function(position, opener(part) if opener else part)
