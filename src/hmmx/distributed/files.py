@@ -1,5 +1,7 @@
 """Data files as a bag, to be read by the workers."""
 
+# mypy: allow-untyped-calls
+
 import glob
 import os
 from collections.abc import Collection, Iterable, Sequence

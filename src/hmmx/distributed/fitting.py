@@ -1,5 +1,7 @@
 """The local fitting loop, on partitions that Dask keeps."""
 
+# mypy: allow-untyped-calls
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
@@ -95,8 +97,8 @@ def _openers(outlines: list[Outline], labels: Any, weights: Any) -> list[Job]:
     openers: list[Job] = []
     for (size, _), place in zip(outlines, places(outlines), strict=True):
         own = slice(place.first, place.first + size)
-        shares = (None if given is None else given[own] for given in (labels, weights))
-        openers.append(partial(_open, place, *shares))
+        own_weights = None if weights is None else weights[own]
+        openers.append(partial(_open, place, labels and labels[own], own_weights))
     return openers
 
 

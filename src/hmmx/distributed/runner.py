@@ -1,5 +1,7 @@
 """Running a job on each partition, with a Dask cluster or with one of Dask's local schedulers."""
 
+# mypy: allow-untyped-calls
+
 import pickle
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
