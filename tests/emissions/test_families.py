@@ -47,7 +47,7 @@ EXACT = {
 @pytest.mark.parametrize(
     ("family", "x", "parameters"),
     [
-        (hmmx.Poisson, 127, [120.5]),
+        (hmmx.Poisson, 1023, [1000.5]),
         (hmmx.Poisson, 50_003_000, [5e7]),
         (hmmx.NegativeBinomial, 50_003_000, [5e7, 1e12]),
         (hmmx.NegativeBinomial, 50_003_000, [5e7, 0.3]),

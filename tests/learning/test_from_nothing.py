@@ -32,6 +32,14 @@ def test_the_fit_scores_as_well_as_the_truth(size, kind, family):
     assert np.diff(fit.history).min() > -1e-9
 
 
+def test_a_large_alphabet_with_no_stickiness():
+    rng = np.random.default_rng(0)
+    words = hmmx.Categorical(rng.dirichlet(np.full(300, 0.1), 5))
+    truth = hmmx.HMM(np.full(5, 0.2), rng.dirichlet(np.ones(5), 5), words)
+    x = truth.sample(8000, rng=0).observations
+    assert hmmx.fit(x, hmmx.Categorical, 5).log_likelihood >= truth.log_likelihood(x)
+
+
 def test_a_seed_gives_one_fit_with_states_in_order():
     x = known_model(4, "sticky", hmmx.Gaussian, np.random.default_rng(0)).sample(600, rng=0)
     first, again, other = (hmmx.fit(x.observations, hmmx.Gaussian, 4, rng=n) for n in (1, 1, 2))
@@ -110,6 +118,14 @@ def test_a_state_that_really_is_constant_is_found_and_reported():
     x = np.where(np.arange(300) // 30 % 2, 0, np.random.default_rng(0).normal(5, 1, 300))
     fit = hmmx.fit(x, hmmx.Gaussian, 2)
     assert fit.floored["variances"].tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", ["full", "tied", "tied mixture"])
+def test_a_wild_outlier_leaves_covariances_usable(name):
+    x = EXAMPLES[name].data(80).copy()
+    x[40] = 1e9
+    fit = hmmx.fit(x, EXAMPLES[name].spec, 3, restarts=4, max_iter=30)
+    assert fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x))
 
 
 def test_a_rare_narrow_state_is_no_collapse():

@@ -129,7 +129,7 @@ def test_a_floor_is_never_above_a_given_variance():
 def test_gaussian_priors_match_hmmlearn(kind):
     x, is_matrix = EXAMPLES["full"].data(60), kind in ("full", "tied")
     spreads = {"diag": VARIANCES, "spherical": [1.0, 2.0], "full": MATRICES, "tied": MATRICES[0]}
-    squares, name = (np.eye(2), "covariances") if is_matrix else (0.3, "variances")
+    squares, name = (MATRICES[1], "covariances") if is_matrix else (0.3, "variances")
     peer = hmm.GaussianHMM(2, kind, n_iter=1, init_params="", transmat_prior=1.5)
     peer.set_params(means_prior=2.0, means_weight=3, covars_prior=squares, covars_weight=5)
     model = EXAMPLES["tied" if kind == "tied" else "diagonal" if kind == "diag" else kind].model()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from hmmx.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import standardise
+from hmmx.emissions.embedding import embed
 from hmmx.emissions.rules import Rules
 from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from hmmx import engine
 
 _POLICIES = ("error", "missing")
-_MOST_FEATURES = 48
 
 
 class Categorical(Emissions):
@@ -125,12 +123,7 @@ class Categorical(Emissions):
         return cls(np.full((n_states, len(alphabet)), 1 / len(alphabet)), alphabet, unknown)
 
     def features(self, encoded: Integers) -> Floats:
-        """Indicators of the commonest symbols."""
-        counts = np.bincount(encoded.astype(np.intp), minlength=len(self.alphabet))
-        commonest = np.argsort(-counts[: len(self.alphabet)], kind="stable")[:_MOST_FEATURES]
-        indicators: Floats = standardise((encoded[:, None] == commonest).astype(float))
-        indicators[self.missing_steps(encoded)] = 0
-        return indicators / math.sqrt(len(commonest))
+        return embed(encoded, len(self.alphabet), self.n_states)
 
     def positions(self) -> Floats:
         """States that favour early symbols come first."""

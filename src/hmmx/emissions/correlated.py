@@ -13,7 +13,7 @@ from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.sums import Statistics, total
 
 _LOG_2PI = math.log(2 * math.pi)
-_WORST_CONDITION = 1e-12
+_LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no Cholesky factor.
 
 
 def log_density(x: Floats, centres: Floats, matrices: Floats) -> Floats:
@@ -55,14 +55,29 @@ def regression(matrices: Floats, known: Booleans) -> Floats:
 
 
 def at_least(matrices: Floats, floors: Floats) -> tuple[Floats, Booleans]:
-    """The likeliest matrices that exceed diag(floors) in all directions, and which were raised."""
-    units = np.sqrt(floors)[:, None] * np.sqrt(floors)[..., None]
-    values, vectors = np.linalg.eigh(matrices / units)
-    # Past this, rounding would leave the matrix with no Cholesky factor.
-    own_scales = np.einsum("kde,kd->ke", vectors**2, np.einsum("kdd->kd", matrices / units))
-    lifts = np.maximum(np.maximum(_WORST_CONDITION * own_scales, 1) - values, 0)
-    raised = matrices + units * ((vectors * lifts[:, None]) @ vectors.mT)
-    return (raised + raised.mT) / 2, lifts.any(axis=1)
+    """The likeliest matrices that exceed diag(floors) in all directions, and which were raised.
+
+    In units of the floors, eigenvalues below 1 become 1. They are found through an inverse, where
+    they are the largest, and so are not lost beside the others.
+    """
+    matrices, identity = (matrices + matrices.mT) / 2, np.eye(matrices.shape[1])
+    padded = matrices + floors[..., None] * identity
+    variances = padded.diagonal(axis1=1, axis2=2)
+    scales = _products_of_roots(variances)
+    least = np.linalg.eigvalsh(padded / scales)[:, 0]  # Rounding can make it negative.
+    is_flat = least < _LEAST_EIGENVALUE
+    margins = (is_flat * (_LEAST_EIGENVALUE + 2 * abs(least)))[:, None, None] * identity * scales
+
+    units = _products_of_roots(floors)
+    values, vectors = np.linalg.eigh(np.linalg.inv((padded + margins) / scales) * (units / scales))
+    lifts = 2 - 1 / np.maximum(values, 0.5)
+    raised = matrices + margins + units * ((vectors * lifts[:, None]) @ vectors.mT)
+    return (raised + raised.mT) / 2, is_flat | lifts.any(axis=1)
+
+
+def _products_of_roots(variances: Floats) -> Floats:
+    roots: Floats = np.sqrt(variances)
+    return roots[:, None] * roots[..., None]
 
 
 def _patterns(x: Floats) -> Iterator[tuple[slice | Integers, Booleans]]:

@@ -70,6 +70,8 @@ def spreads(old: Gaussian, squares: Floats, counts: Floats, rules: Rules) -> Flo
     new = np.where(kept[:, None, None], values, ratio(squares, counts[..., None]))
     new, raised = correlated.at_least(new, rules.bounds[rules.prefix + name].low)
     rules.report_bounded(name, raised & ~kept)
+    if raised.any():  # The result is nearly singular, and rounding may undo the gain.
+        new = rules.towards(name, new, values)
     return np.where(kept[:, None, None], values, new[0] if old.tied else new)
 
 

@@ -13,7 +13,7 @@ from hmmx.emissions.rules import PseudoData, Rules
 from hmmx.emissions.special import deviance, log_peak
 from hmmx.emissions.sums import Statistics
 
-_LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(128)])
+_LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(1024)])
 
 
 class Poisson(Counts):

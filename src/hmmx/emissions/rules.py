@@ -141,15 +141,14 @@ class Rules(NamedTuple):
             return 0.0
         return float((prior * np.log(np.where(probabilities > 0, probabilities, 1))).sum())
 
-    def attempt(self, name: str, new: Floats, old: Floats) -> Floats:
-        """As `choose`, for an update with no closed form.
-
-        Should the objective fall, the fit undoes the update and retries with a shorter stride.
-        """
+    def towards(self, name: str, new: Floats, old: Floats) -> Floats:
+        """A tentative step. Should the objective fall, the fit retries with a shorter stride."""
         self.attempted.add(self.prefix + name)
-        return self.choose(
-            name, self.stride * new.reshape(old.shape) + (1 - self.stride) * old, old
-        )
+        return self.stride * new.reshape(old.shape) + (1 - self.stride) * old
+
+    def attempt(self, name: str, new: Floats, old: Floats) -> Floats:
+        """As `choose`, for an update with no closed form: it stands only if it improves."""
+        return self.choose(name, self.towards(name, new, old), old)
 
     def climb(
         self, name: str, slopes: Floats, curvatures: Floats, old: Floats, limits: Bounds

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hmmx.alphabet import Alphabet
+from hmmx.arrays import Floats
 from hmmx.emissions import PseudoData
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.estimate import Estimate
@@ -89,9 +90,12 @@ class Parameters:
             return self._read(place, given, path, "pseudo-counts")
         total = self._read(f"{place}.total", given.total, path, "values")
         count = self._read(f"{place}.count", given.count, "start", "values")[:, None]
-        if count.min() < 0 or (total.min() < 0 and path.endswith(("rates", "variances"))):
+        family, name = self.leaves[path]
+        if count.min() < 0 or (total.min() < 0 and name in family.magnitudes):
             raise HMMError(f"{place} is negative: {given!r:.200}.")
-        if path.endswith(("rates", "means")) and total[count[:, 0] == 0].any():
+        if name == "covariances" and not _are_sums_of_squares(total):
+            raise HMMError(f"{place}.total must be symmetric and positive semi-definite.")
+        if name in ("rates", "means") and total[count[:, 0] == 0].any():
             raise HMMError(f"{place} has a total but a count of 0. Give a positive count.")
         return PseudoData(total, count)
 
@@ -123,3 +127,10 @@ class Parameters:
             return np.broadcast_to(values, shape)
         except ValueError:
             raise HMMError(f"{place} has shape {numbers.shape}, but {path} has {shape}.") from None
+
+
+def _are_sums_of_squares(totals: Floats) -> bool:
+    matrices = totals if totals.ndim == 3 else totals[:, None, None]
+    rounding = 1e-10 * abs(matrices).max()
+    is_symmetric = abs(matrices - matrices.mT).max() <= rounding
+    return bool(is_symmetric and np.linalg.eigvalsh(matrices).min() >= -rounding)

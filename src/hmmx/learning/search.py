@@ -114,7 +114,9 @@ class _Contest:
             if n_states > 2:
                 self.enter(starts.with_twins(len(models) // 2))
 
-        patience = 0 if n_states < 3 else 1 if n_states < 5 else 2
+        # With three states there are few optima, so one that several starts reach is trusted.
+        is_trusted = self._rank(self._runs[:3][-1], _WORTHWHILE_GAIN) < self._rank(self.best)
+        patience = 2 if n_states > 3 else int(n_states == 3 and not is_trusted)
         n_failures = 0
         for _ in range(_MOST_REARRANGEMENTS):
             if n_failures == patience:
