@@ -17,6 +17,7 @@ from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
 from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
+from hmmx.engine.kernels.lanes import N_LANES
 from hmmx.engine.kernels.scoring import PADDING, Nothing, add_up_scores, score_pieces
 from hmmx.engine.kernels.seams import correct_guesses
 from hmmx.engine.kernels.sources import Source
@@ -126,17 +127,19 @@ class Run:
         memory = self.chain.moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
         results = dict(enumerate(self.map(task, jobs, min(memory, pieces.longest_warm_up))))
 
-        reruns_left = len(pieces.table) * max(pieces.relay_cost / 2, 1)
+        # Counted in groups of lanes, not in jobs, which would depend on the thread count.
+        groups = np.arange(0, len(pieces.table), N_LANES)
+        reruns_left = len(groups) * max(pieces.relay_cost / 2, 1)
         while (is_stale := self._correct_guesses(ways)) is not None:
-            stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
-            reruns = [jobs[index] for index in stale]
-            if not keeps_results:
-                reruns, stale = pieces.jobs(np.flatnonzero(is_stale)), []
-            if (reruns_left := reruns_left - sum(len(job.order) for job in reruns)) < 0:
+            if (reruns_left := reruns_left - np.logical_or.reduceat(is_stale, groups).sum()) < 0:
                 return None
+            if not keeps_results:
+                self.map(task, pieces.jobs(np.flatnonzero(is_stale)))
+                continue
+            stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
             for index in stale:
                 del results[index]  # Before its replacement needs as much memory again.
-            results.update(zip(stale, self.map(task, reruns), strict=False))
+            results.update(zip(stale, self.map(task, [jobs[i] for i in stale]), strict=True))
         return [results[index] for index in range(len(jobs))]
 
     def relay(self, chosen: dict[int, Integers]) -> None:
@@ -166,9 +169,9 @@ class Run:
     def log_likelihoods(self, closers: Integers | None = None) -> Floats:
         """Each sequence's total of its pieces' scores, closed by its last piece or by these."""
         closers = self.final_pieces(FORWARD) if closers is None else closers
-        totals = (
-            np.zeros(len(closers)) if self.chain.end is None else np.full(len(closers), -np.inf)
-        )
+        totals = np.zeros(len(closers))
+        if self.chain.end is not None:
+            totals -= np.inf  # An empty sequence has no state to end from.
         add_up_scores(self.scores, self.pieces.bounds, closers, totals)
         return totals
 

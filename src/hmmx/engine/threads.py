@@ -8,8 +8,9 @@ import contextvars
 import itertools
 import numbers
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _chosen: int | None = None
-_inside_map = contextvars.ContextVar("inside_map", default=False)
+_is_alone = contextvars.ContextVar("is_alone", default=False)
 
 
 def set_threads(n: int | None) -> None:
@@ -32,6 +33,8 @@ def set_threads(n: int | None) -> None:
 
 def get_threads() -> int:
     """The count given to `set_threads`, else HMMX_NUM_THREADS, else the CPUs open to us."""
+    if _is_alone.get():
+        return 1
     if _chosen is not None:
         return _chosen
     if setting := os.environ.get("HMMX_NUM_THREADS", "").strip():
@@ -41,6 +44,16 @@ def get_threads() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """Keep this thread's calls to itself: for work that already has a thread on every core."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
 
 
 @cache
@@ -57,7 +70,7 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
 
     After an error or Ctrl-C no further item is begun. Nested calls run on their own thread.
     """
-    if len(items) < 2 or _inside_map.get() or (n_threads := get_threads()) == 1:
+    if len(items) < 2 or (n_threads := get_threads()) == 1:
         return [function(item) for item in items]
 
     results: dict[int, _Result] = {}
@@ -66,7 +79,7 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
 
     def work() -> None:
         nonlocal n_wanted
-        _inside_map.set(True)
+        _is_alone.set(True)
         try:
             while (index := next(tickets)) < n_wanted:
                 results[index] = function(items[index])
