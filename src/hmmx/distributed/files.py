@@ -70,5 +70,9 @@ def _listed(files: PathLike | Iterable[PathLike]) -> list[str]:
 
 def _read_file(folder: Path, model: HMM | None, options: Options, file: str) -> Sequences:
     data = read_data([folder / file], model=model, **options)
-    data.sequences.ids = [(file, name) for name in data.names]
-    return data.sequences
+    values = data.sequences.values
+    if model is None and values.dtype.names:  # Files may differ in the letter case of a header.
+        asked = {name.casefold(): name for name in options["columns"] or ()}
+        values.dtype.names = [asked.get(name.casefold(), name) for name in values.dtype.names]
+    ids = [(file, name) for name in data.names]
+    return Sequences.from_offsets(values, data.sequences.offsets, ids)

@@ -4,8 +4,7 @@
 
 import pickle
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from contextvars import copy_context
+from contextlib import ExitStack, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,8 +52,11 @@ class Runner:
             for future in futures:
                 until.callback(future.release)
             return futures
-        parent = dask.config.get("temporary-directory", None)
-        folder = Path(until.enter_context(TemporaryDirectory(prefix="hmmx-", dir=parent)))
+        if parent := dask.config.get("temporary-directory", None):
+            Path(parent).mkdir(parents=True, exist_ok=True)
+        # After an error, other threads may still be writing: that must not hide the error.
+        temporary = TemporaryDirectory(prefix="hmmx-", dir=parent, ignore_cleanup_errors=True)
+        folder = Path(until.enter_context(temporary))
         files = [_File(folder / str(n)) for n in range(len(jobs))]
         tasks = zip(files, self._tasks(jobs), strict=True)
         self._get(name, [partial(file.save, task) for file, task in tasks], inputs, bags)
@@ -114,9 +116,9 @@ def _attempt(job: Job, is_alone: bool, given: Any) -> Any:
     given = given.load() if isinstance(given, _File) else given
     if isinstance(given, HMMError):
         return given
-    context = copy_context()
-    context.run(threads._inside_map.set, not is_alone)  # Dask has a task for each core already.
     try:
-        return context.run(job, given)
+        # Dask has a task for each core already.
+        with nullcontext() if is_alone else threads.single_threaded():
+            return job(given)
     except HMMError as error:
         return error.with_traceback(None)  # Its frames would keep the partition in memory.
