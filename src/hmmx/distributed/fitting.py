@@ -92,9 +92,8 @@ def _openers(outlines: list[Outline], labels: Any, weights: Any) -> list[Job]:
     """Each partition's place, with its share of the labels and weights that were given here."""
     total = sum(each.n_sequences for each in outlines)
     weights = read_weights(weights, total)
-    if labels is not None and (
-        not isinstance(labels, Iterable) or len(labels := list(labels)) != total
-    ):
+    labels = list(labels) if isinstance(labels, Iterable) else labels
+    if labels is not None and not (isinstance(labels, list) and len(labels) == total):
         raise HMMError(f"labels needs a list, or None, for each of the {total} sequences.")
     openers: list[Job] = []
     for (size, _), place in zip(outlines, places(outlines), strict=True):
