@@ -105,6 +105,12 @@ def test_a_fit_from_nothing_does_not_depend_on_the_cuts(model, family, cuts):
     assert_same_fit(distributed.fit(bag_of(items, cuts), family, 2, **options), expected)
 
 
+def test_words_are_told_from_letters_by_the_whole_bag():
+    bag, labels = bag_of(["sun rain", "sun", "rain"], (1, 2)), ["dry wet", "dry", "wet"]
+    model = distributed.fit(bag, hmmx.Categorical, labels=labels).model
+    assert (model.emissions.symbols, model.states) == (("rain", "sun"), ("dry", "wet"))
+
+
 def some_labels():
     return [s.states.tolist() if n in (0, 5) else None for n, s in enumerate(samples(COUNTS))]
 
@@ -210,7 +216,8 @@ def test_mistakes_in_the_call():
     assert "model comes first" in message(distributed.log_likelihood, bag, COUNTS)
     assert "'forward'" in message(distributed.log_likelihood, COUNTS, bag, "forwards")
     assert "not a sequence" in message(distributed.log_likelihood, COUNTS, bag_of([1, 2]))
-    assert "8 sequences" in message(distributed.fit, bag, COUNTS, labels=[None])
+    for labels in [None], 3:
+        assert "8 sequences" in message(distributed.fit, bag, COUNTS, labels=labels)
     assert "8 sequences" in message(distributed.fit, bag, COUNTS, weights=[1])
     for cuts in (4,), (2, 3, 4):
         assert "alike" in message(distributed.fit, bag, COUNTS, labels=bag_of(some_labels(), cuts))
@@ -298,6 +305,16 @@ def test_reading_a_pattern_or_a_list(folder, monkeypatch):
     assert "no files in *.csv" in message(distributed.read, "*.csv")
 
 
+@pytest.mark.parametrize("options", [{}, {"npartitions": 1}, {"model": PLANE}])
+def test_columns_are_found_by_name_in_each_file(tmp_path, options):
+    (tmp_path / "a.csv").write_text("V,U\n7,1\n8,2\n")
+    (tmp_path / "b.csv").write_text("u,v\n1,7\n2,8\n")
+    scores = distributed.log_likelihood(
+        PLANE, distributed.read(tmp_path, columns=["u", "v"], **options)
+    )
+    assert_allclose(scores, [PLANE.log_likelihood([[1, 7], [2, 8]])] * 2)
+
+
 def test_reading_fasta(tmp_path):
     (tmp_path / "1.fa").write_text(">one\nAACA\n>two\nCA\n")
     (tmp_path / "2.fa").write_text(">three\nGGTA\nCG\n")
@@ -340,8 +357,12 @@ def bytes_between_workers(client):
 class TestCluster:
     @pytest.fixture(scope="class")
     @classmethod
-    def client(cls):
-        before = sockets()
+    def earlier_sockets(cls):
+        return sockets()
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def client(cls, earlier_sockets):
         cluster = LocalCluster(
             n_workers=2,
             threads_per_worker=1,
@@ -352,8 +373,6 @@ class TestCluster:
         )
         with cluster, Client(cluster) as client:
             yield client
-            opened = sockets() - before
-            assert {end.ip for s in opened for end in (s.laddr, s.raddr) if end} == {"127.0.0.1"}
 
     def test_scores_and_files(self, client, folder):
         for model, items in FORMS["text"], FORMS["frames"]:
@@ -419,3 +438,9 @@ class TestCluster:
         assert_same_fit(found, hmmx.fit(Sequences(items), COUNTS, max_iter=8, tol=0))
         assert lost[0] not in client.nthreads()
         client.wait_for_workers(2, timeout=60)
+
+    def test_nothing_listens_on_or_reaches_another_address(self, client, earlier_sockets):
+        distributed.fit(bag_of(observations(COUNTS)), COUNTS, max_iter=1)
+        opened = sockets() - earlier_sockets
+        assert {end.ip for s in opened for end in (s.laddr, s.raddr) if end} == {"127.0.0.1"}
+        assert len({s.laddr for s in opened if s.status == psutil.CONN_LISTEN}) >= 3
