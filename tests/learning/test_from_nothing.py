@@ -32,6 +32,19 @@ def test_the_fit_scores_as_well_as_the_truth(size, kind, family):
     assert np.diff(fit.history).min() > -1e-9
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_overlapping_states_that_alternate_or_are_rare(seed):
+    rng = np.random.default_rng(seed)
+    overlapping = hmmx.Categorical(rng.dirichlet(np.full(13, 2), 2))
+    for transitions, emissions in [
+        ([[0.01, 0.99], [0.99, 0.01]], overlapping),
+        ([[0.998, 0.002], [0.4, 0.6]], hmmx.Poisson([5.4, 1])),
+    ]:
+        truth = hmmx.HMM([0.5, 0.5], transitions, emissions)
+        x = truth.sample(8000, rng=rng).observations
+        assert hmmx.fit(x, type(emissions), 2, rng=seed).log_likelihood >= truth.log_likelihood(x)
+
+
 def test_a_large_alphabet_with_no_stickiness():
     rng = np.random.default_rng(0)
     words = hmmx.Categorical(rng.dirichlet(np.full(300, 0.1), 5))

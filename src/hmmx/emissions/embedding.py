@@ -35,7 +35,7 @@ def _by_neighbours(codes: Integers, seen: Integers, n_dimensions: int) -> Floats
     size = int(codes.max()) + 1
     pairs = coo_array((np.ones(len(codes) - 1), (codes[:-1], codes[1:])), shape=(size, size))
     counts = pairs.tocsr()[seen][:, seen]
-    totals = counts.sum(axis=0) + counts.sum(axis=1)
+    totals: Floats = counts.sum(axis=0) + counts.sum(axis=1)
     weights = 1 / np.sqrt(totals + totals.mean() / 4 + 1)  # Rare symbols are mostly noise.
     scaled = diags_array(weights) @ counts @ diags_array(weights)
     if not scaled.nnz:

@@ -80,7 +80,8 @@ class VonMises(Independent):
         return cls(survey.for_each(n_states, 0), survey.for_each(n_states, 1))
 
     def features(self, encoded: Floats) -> Floats:
-        return np.nan_to_num(np.hstack([np.cos(encoded), np.sin(encoded)]))
+        points: Floats = np.hstack([np.cos(encoded), np.sin(encoded)])
+        return np.nan_to_num(points)
 
 
 def _versine(angles: Floats) -> Floats:

@@ -14,7 +14,7 @@ from hmmx.emissions.sums import total
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.learning.estimate import Estimate
-from hmmx.learning.examples import survey
+from hmmx.learning.examples import survey, wordy
 from hmmx.learning.partitions import Partitions
 
 _BLANK_END = 0.01
@@ -24,9 +24,9 @@ def blank_model(
     examples: Partitions, family: Any, n_states: Any, names: Iterable[object] | None, has_end: bool
 ) -> tuple[Estimate, Alphabet]:
     spec = as_spec(family)
-    if not (surveys := examples.collect(partial(survey, spec))):
+    if not (in_words := examples.collect(wordy)):
         raise HMMError("there are no observations to fit: the data is empty.")
-    found = total(surveys)
+    found = total(examples.collect(partial(survey, spec, total(in_words))))
     states = _states(n_states, names, in_order(found["labels"]))
     size = len(states)
     if size > limits.MAX_STATES_FROM_NOTHING:
@@ -36,7 +36,7 @@ def blank_model(
         )
     end = np.full(size, _BLANK_END) if has_end else None
     transitions = np.full((size, size), (1 - _BLANK_END * has_end) / size)
-    emissions = spec.blank(found["observations"], size)
+    emissions = spec.blank(found["x"], size)
     return Estimate(np.full(size, 1 / size), transitions, end, emissions), states
 
 

@@ -6,6 +6,7 @@ from hmmx.arrays import Floats, Integers
 
 _MOST_POINTS = 2000  # Centres are found from so many, and then given all the rest.
 _ROUNDS = 4
+_RIDGE = 1e-4
 
 
 def window_averages(points: Floats, width: int) -> Floats:
@@ -55,3 +56,16 @@ def _spread_out(
 def _nearest(points: Floats, centres: Floats) -> Integers:
     groups: Integers = (np.vecdot(centres, centres) / 2 - points @ centres.T).argmin(axis=1)
     return groups
+
+
+def predictive_parts(points: Floats, n_parts: int) -> tuple[Floats, Floats]:
+    """What each point tells of the next, and of the one before: canonical variates at lag 1.
+
+    Each is weighted by its correlation, so that noise, which tells nothing, all but drops out.
+    """
+    centred = points - points.mean(axis=0)
+    variances, axes = np.linalg.eigh(centred.T @ centred / len(points))
+    white = centred @ (axes / np.sqrt(variances + _RIDGE * variances.max() + _RIDGE**4))
+    forwards, correlations, backwards = np.linalg.svd(white[:-1].T @ white[1:] / len(points))
+    weights = correlations[:n_parts] / (correlations[0] or 1)
+    return white @ forwards[:, :n_parts] * weights, white @ backwards[:n_parts].T * weights

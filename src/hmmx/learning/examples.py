@@ -1,6 +1,6 @@
 """Reading what comes with the observations: their labels and weights, and what they hold."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,18 @@ from hmmx.parameters import read_numbers, require
 from hmmx.sequences import Sequences, StepError, encode, is_one_word
 
 
-def survey(spec: Spec, _: int, examples: Examples) -> dict[str, Any]:
+def wordy(_: int, examples: Examples) -> frozenset[str]:
+    """Which of "x" and "labels" have a sequence that is a string of several words."""
+    return frozenset(name for name, given in _contents(examples).items() if _has_words(given))
+
+
+def survey(spec: Spec, in_words: Set[str], _: int, examples: Examples) -> dict[str, Any]:
     """What a fit from nothing must know before it can encode: symbols, ranges and labels."""
-    labels = frozenset[Any]()
-    if examples.labels is not None:
-        labels = _on_values(names_in, _shaped_like(examples.labels, examples.x))
-    return {"observations": _on_values(spec.survey, examples.x), "labels": labels}
+    readers: dict[str, Callable[[Any], Any]] = {"x": spec.survey, "labels": names_in}
+    return {"labels": frozenset()} | {
+        name: _on_values(readers[name], given, name in in_words)
+        for name, given in _contents(examples).items()
+    }
 
 
 def read_labels(examples: Examples, data: Sequences, states: Alphabet) -> Integers | None:
@@ -82,14 +88,27 @@ class _Words:
     encode, is_value = staticmethod(as_array), staticmethod(is_one_word)
 
 
-def _on_values(function: Callable[[Any], Any], x: Any) -> Any:
+def _contents(examples: Examples) -> dict[str, Any]:
+    if examples.labels is None:
+        return {"x": examples.x}
+    return {"x": examples.x, "labels": _shaped_like(examples.labels, examples.x)}
+
+
+def _has_texts(x: Any) -> bool:
+    return isinstance(x, Sequences) and len(x) > 0 and isinstance(x[0], str)
+
+
+def _has_words(x: Any) -> bool:
+    texts = (each.strip() for each in x if isinstance(each, str)) if _has_texts(x) else ()
+    return not all(is_one_word(text) for text in texts if text)
+
+
+def _on_values(function: Callable[[Any], Any], x: Any, in_words: bool) -> Any:
     """`function` of the flat values, with any error placed in its own sequence."""
     if not isinstance(x, Sequences):
         return function(x)
-    if len(x) and isinstance(x[0], str):
-        texts = (each.strip() for each in x if isinstance(each, str))
-        if not all(is_one_word(text) for text in texts if text):
-            x = encode(x, _Words())
+    if in_words and _has_texts(x):
+        x = encode(x, _Words())
     try:
         return function(x.values)
     except StepError as error:

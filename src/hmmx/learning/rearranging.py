@@ -25,7 +25,13 @@ def rearranged(starts: Starts, model: Estimate, count: int) -> list[Estimate]:
     # Drawn, and not the likeliest, so that states which overlap keep their spread.
     path = (posteriors.cumsum(axis=1)[:, :-1] < rng.random((len(posteriors), 1))).sum(axis=1)
     merges = _cheapest_merges(model.emissions.log_density(starts.values), posteriors)
-    views = [starts.values_alone, starts.in_context, starts.values_alone, starts.averaged]
+    views = [
+        starts.values_alone,
+        starts.in_context,
+        starts.remembered,
+        starts.values_alone,
+        starts.averaged,
+    ]
     targets = rng.permutation(n_states)
     models = []
     for n in range(count):

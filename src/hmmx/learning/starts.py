@@ -7,18 +7,21 @@ nothing here knows one family from another.
 from __future__ import annotations
 
 from collections.abc import Set
+from functools import cached_property
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.rules import Rules
-from hmmx.learning.clustering import k_means, window_averages
+from hmmx.learning.clustering import k_means, predictive_parts, window_averages
 from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
 from hmmx.learning.shard import Shard
 
 _JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
 _LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3
+_FEWEST_RARE = 12
+_MOST_SHARPENING = 2
 _MOST_FEATURES = 48
 
 
@@ -53,8 +56,9 @@ class Starts:
 
     def draw(self, count: int) -> list[Estimate]:
         """Starts of all the kinds, in turn."""
-        kinds = [self._sticky, self._by_value, self._sticky, self._by_context, self._sticky]
-        kinds += [self._at_random, self._by_value, self._by_time]
+        kinds = [self._sticky, self._by_memory, self._by_value, self._sticky, self._by_context]
+        kinds += [self._by_memory, self._sticky, self._at_random, self._by_value, self._by_time]
+        kinds += [self._by_rarity] * (self.n_states > 1)
         if "transitions" in self.given or not self.blank.transitions.all():
             kinds.insert(0, self._by_time)
         if self.has_given_emissions:
@@ -74,10 +78,22 @@ class Starts:
         """For states that emit alike, and differ in what comes before and after."""
         return self.from_groups(self._cluster(self.in_context()))
 
+    def _by_memory(self) -> Estimate:
+        """For states that overlap, and show mostly in how one step predicts the next."""
+        return self.from_groups(self._cluster(self.remembered()))
+
     def _at_random(self) -> Estimate:
         directions = self.rng.standard_normal((self.features.shape[1], self.n_states))
         noise = self.rng.gumbel(size=(self.n_steps, self.n_states))
         return self.from_groups((self.features @ directions + noise).argmax(axis=1))
+
+    def _by_rarity(self) -> Estimate:
+        """For a state of brief, unusual spells: it gets the steps most like the most unusual."""
+        points = self.averaged(3)
+        likeness = points @ points[np.vecdot(points, points).argmax()]
+        groups = k_means(self.features, self.n_states - 1, self.rng)
+        groups[likeness.argsort()[-max(self.n_steps // 200, _FEWEST_RARE) :]] = self.n_states - 1
+        return self.from_groups(groups, most_doubt=10 * _LEAST_DOUBT)
 
     def _by_time(self) -> Estimate:
         """For states that come in order: each sequence is cut into equal parts."""
@@ -116,6 +132,17 @@ class Starts:
         lags = self.rng.permutation([-1, 1, 2])[: self.rng.integers(1, 3)]
         return np.hstack([np.roll(self.features, lag, axis=0) for lag in (0, *lags)])
 
+    def remembered(self) -> Floats:
+        """The parts of the features that predict, beside what the neighbours predict of them."""
+        ahead, behind = self._predictive_parts
+        trust = self.rng.random()
+        neighbours = np.roll(ahead, 1, axis=0), np.roll(behind, -1, axis=0)
+        return np.hstack([behind + trust * neighbours[0], ahead + trust * neighbours[1]])
+
+    @cached_property
+    def _predictive_parts(self) -> tuple[Floats, Floats]:
+        return predictive_parts(self.features, max(self.n_states - 1, 1))
+
     def averaged(self, width: float | None = None) -> Floats:
         return window_averages(self.features, round(width or self._window_width()))
 
@@ -146,6 +173,9 @@ class Starts:
             if stay is None:
                 pairs = (np.roll(groups, 1) * n_states + groups)[self.follows]
                 counts = np.bincount(pairs, minlength=n_states**2).reshape(n_states, n_states) + 1.0
+                # Groups are noisy copies of the states, which makes their moves look more random.
+                lifts = counts / counts.sum(axis=0) / counts.sum(axis=1, keepdims=True)
+                counts *= (lifts / lifts.max()) ** (_MOST_SHARPENING * self.rng.random() ** 2)
                 counts += doubt * counts.mean(axis=1, keepdims=True)
             else:
                 counts = np.eye(n_states) * stay + (1 - stay) / n_states
