@@ -117,6 +117,8 @@ def test_a_weight_is_a_repeat():
     weighted = hmmx.fit(hmmx.Sequences([a, b]), hmmx.Poisson, 2, weights=[2, 1], tol=1e-10)
     repeated = hmmx.fit(hmmx.Sequences([a, a, b]), hmmx.Poisson, 2, tol=1e-10)
     assert weighted.bic == pytest.approx(repeated.bic)
+    tiny = hmmx.fit(hmmx.Sequences([a, b]), hmmx.Poisson, 2, weights=[2e-9, 1e-9])
+    assert_allclose(tiny.model.emissions.rates, weighted.model.emissions.rates, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -163,6 +165,6 @@ def test_symbols_are_found_in_any_form():
 
 def test_selection_finds_the_number_of_states():
     truth = known_model(3, "sticky", hmmx.Gaussian, np.random.default_rng(0))
-    selection = hmmx.select(truth.sample(500, rng=0).observations, hmmx.Gaussian, range(1, 5))
+    selection = hmmx.select(iter(truth.sample(500, rng=0).observations), hmmx.Gaussian, range(1, 5))
     assert selection.best.model.n_states == 3
     assert [fit.n_parameters for fit in selection] == [2, 7, 14, 23]

@@ -232,6 +232,8 @@ MANY, GIVEN = hmmx.Sequences([[1, 2], [3]]), EXAMPLES["poisson"].model()
         (MANY, hmmx.Poisson, {"n_states": 2, "fixed": "rates"}, "Give it in initial"),
         (MANY, hmmx.Poisson, {"n_states": 2, "initial": {"rates": [1, -1]}}, "is negative"),
         (MANY, GIVEN, {"n_states": 3}, "starting model has 2"),
+        ([1, 1e200], hmmx.Gaussian, {"n_states": 2}, "index 1 is too large"),
+        (MANY, hmmx.Poisson, {"n_states": 2, "labels": [0, 1, -1]}, "Use None"),
         (MANY, GIVEN, {"tol": -1}, "tol is -1"),
         (MANY, GIVEN, {"max_iter": 1.5}, "max_iter is 1.5"),
         (MANY, GIVEN, {"weights": [1]}, "one for each of the 2 sequences"),

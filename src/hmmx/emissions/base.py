@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.numeric import Extent, encode_numbers, standardise
+from hmmx.emissions.numeric import Extent, encode_numbers, refuse, standardise
 from hmmx.emissions.per_state import PerState
 from hmmx.emissions.rules import Bounds, Rules
 from hmmx.emissions.sums import Statistics
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from hmmx import engine
 
 _SETTLING_ROUNDS = 4
+_LARGEST_FITTED = 1e140
 
 
 class Emissions(PerState, ABC):
@@ -139,7 +140,9 @@ class Emissions(PerState, ABC):
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> Any:
         """What `blank` must know of the data as given. Surveys add, as statistics do."""
-        return Extent.of(encode_numbers(values))
+        x = encode_numbers(values)
+        refuse(x, abs(x) > _LARGEST_FITTED, "is too large to square. Use larger units.")
+        return Extent.of(x)
 
     @classmethod
     def blank(cls, survey: Any, n_states: int) -> Self:

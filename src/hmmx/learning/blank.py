@@ -51,7 +51,10 @@ def _states(n_states: Any, names: Iterable[object] | None, labels: list[Name]) -
     if not (size := size or len(labels)):
         raise HMMError("give n_states to fit from nothing, or compare several with hmmx.select.")
     if size < len(labels):
-        raise HMMError(f"n_states is {size}, but the labels name {len(labels)}: {labels!r:.200}.")
+        raise HMMError(
+            f"n_states is {size}, but the labels name {len(labels)}: {labels!r:.200}. "
+            "Use None where the state is unknown."
+        )
     numbered = Alphabet.numbered(size, "state")
     if all(numbered.find(label) is not None for label in labels):
         return numbered

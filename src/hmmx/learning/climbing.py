@@ -91,16 +91,19 @@ class Climber:
     callback: Callable[[Progress], object] | None = None
     stage: str = "fit"
 
+    def least_gain(self, tol: float = 0.0) -> float:
+        return max(tol, self.tol) * self.data.unit
+
     def is_done(self, run: Run, n_updates: int | None = None, tol: float = 0.0) -> bool:
         """Whether a run has reached the fit's own limits, or these nearer ones."""
         limit = self.max_iter if n_updates is None else min(n_updates, self.max_iter)
-        return run.is_stopped or run.n_updates >= limit or run.has_settled(max(tol, self.tol))
+        return run.is_stopped or run.n_updates >= limit or run.has_settled(self.least_gain(tol))
 
     def climb(self, runs: Sequence[Run], n_updates: int | None = None, tol: float = 0.0) -> None:
         """Update each run until it is done. It can be taken further later."""
         objective = self.objective
         while runs := [run for run in runs if not self.is_done(run, n_updates, tol)]:
-            proposals = [run.proposal(objective, max(tol, self.tol)) for run in runs]
+            proposals = [run.proposal(objective, self.least_gain(tol)) for run in runs]
             needs = [self._wanted(run) for run in runs]
             gathered = self.data.gather(list(zip(proposals, needs, strict=True)))
             for run, proposal, counts in zip(runs, proposals, gathered, strict=True):

@@ -33,6 +33,8 @@ class Dataset:
         self._firsts = list(accumulate((each.n_steps for each in summaries), initial=0))
         self.n_steps = self._firsts[-1]
         self.n_observed = sum(each.n_observed for each in summaries)
+        # Small weights shrink every gain, so gains are measured in this.
+        self.unit = min(max(each.heaviest for each in summaries), 1.0) if summaries else 1.0
         self.n_unlabelled = sum(each.n_unlabelled for each in summaries)
         self._first_labelled: dict[int, int] = {}
         for first, summary in zip(self._firsts, summaries, strict=False):

@@ -1,6 +1,6 @@
 """Reading what comes with the observations: their labels and weights, and what they hold."""
 
-from collections.abc import Callable, Set, Sized
+from collections.abc import Callable, Iterator, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,11 @@ from hmmx.frames import as_array
 from hmmx.learning.partitions import Examples
 from hmmx.parameters import read_numbers, require
 from hmmx.sequences import Sequences, StepError, encode, is_one_word
+
+
+def rereadable(given: Any) -> Any:
+    """An iterator as a list, since a fit reads its data more than once."""
+    return list(given) if isinstance(given, Iterator) else given
 
 
 def wordy(_: int, examples: Examples) -> frozenset[str]:

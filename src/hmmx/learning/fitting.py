@@ -13,6 +13,7 @@ from hmmx.learning.blank import blank_model
 from hmmx.learning.climbing import Climber, Run
 from hmmx.learning.dataset import Dataset
 from hmmx.learning.estimate import Estimate
+from hmmx.learning.examples import rereadable
 from hmmx.learning.objective import Objective
 from hmmx.learning.options import Parameters
 from hmmx.learning.partitions import Examples, InMemory, Partitions
@@ -69,6 +70,8 @@ def fit(
     max_iter = whole_number("max_iter", max_iter)
     if not isinstance(tol, numbers.Real) or not tol >= 0:
         raise HMMError(f"tol is {tol!r}. Give a number, 0 or more.")
+    if callback is not None and not callable(callback):
+        raise HMMError(f"callback is {callback!r:.60}. Give a function of one argument.")
     examples = _partitions(x, labels, weights)
     is_given = isinstance(model, HMM)
     given: set[str] = set()
@@ -111,9 +114,7 @@ def _partitions(x: Any, labels: Any, weights: Any) -> Partitions:
     if isinstance(x, HMM | type):
         raise HMMError("the data comes first: hmmx.fit(x, model).")
     if not isinstance(x, Partitions):
-        # An iterator could be read only once.
-        x, labels = (list(each) if hasattr(each, "__next__") else each for each in (x, labels))
-        return InMemory([Examples(x, labels, weights)])
+        return InMemory([Examples(rereadable(x), rereadable(labels), weights)])
     if labels is not None or weights is not None:
         raise HMMError("partitions carry their own labels and weights, in their Examples.")
     return x

@@ -30,7 +30,7 @@ def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: boo
     def names(chosen: Booleans) -> tuple[Name, ...]:
         return tuple(states.names[state] for state in np.flatnonzero(chosen))
 
-    converged = run.has_settled(climber.tol)
+    converged = run.has_settled(climber.least_gain())
     notes = list(_floor_notes(estimate.bounded, states))
     if not converged and not run.is_stopped:
         notes.append(

@@ -84,6 +84,7 @@ class _Contest:
         self.climber = climber
         self._runs: list[Run] = []
         self._least_useful = -math.inf
+        self._margin = _WORTHWHILE_GAIN * climber.data.unit
 
     @property
     def best(self) -> Run:
@@ -96,7 +97,7 @@ class _Contest:
         for n_updates, share in _LATER_ROUNDS:
             self._advance(runs, max(round(share * len(runs)), 2), n_updates, _NEARLY_SETTLED)
         self._advance(runs, 1, None, _NEARLY_SETTLED)
-        is_ahead = not self._runs or self._rank(runs[0]) < self._rank(self.best, _WORTHWHILE_GAIN)
+        is_ahead = not self._runs or self._rank(runs[0]) < self._rank(self.best, self._margin)
         self._runs = sorted(self._runs + runs, key=self._rank)
         return is_ahead
 
@@ -106,7 +107,7 @@ class _Contest:
         [counts] = self.climber.data.gather([(alike, "score")])
         if n_states > 1:
             one_state = self.climber.objective.value(alike, counts.log_likelihood)
-            self._least_useful = one_state + _WORTHWHILE_GAIN
+            self._least_useful = one_state + self._margin
         self.enter(models)
         if n_states > 1 and max(self._runs, key=lambda run: run.objectives[-1]).model.bounded:
             # The data invites collapse, so sound optima are few, and may have fewer states.
@@ -115,7 +116,7 @@ class _Contest:
                 self.enter(starts.with_twins(len(models) // 2))
 
         # With three states there are few optima, so one that several starts reach is trusted.
-        is_trusted = self._rank(self._runs[:3][-1], _WORTHWHILE_GAIN) < self._rank(self.best)
+        is_trusted = self._rank(self._runs[:3][-1], self._margin) < self._rank(self.best)
         patience = 2 if n_states > 3 else int(n_states == 3 and not is_trusted)
         n_failures = 0
         for _ in range(_MOST_REARRANGEMENTS):

@@ -6,6 +6,7 @@ from typing import Any
 
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import whole_number
+from hmmx.learning.examples import rereadable
 from hmmx.learning.fitting import fit
 from hmmx.learning.results import Criterion, Selection
 from hmmx.limits import MAX_STATES_FROM_NOTHING
@@ -29,6 +30,7 @@ def select(
     given = islice(n_states, MAX_STATES_FROM_NOTHING + 1) if isinstance(n_states, Iterable) else []
     if not (sizes := sorted({whole_number("n_states", size, 1) for size in given})):
         raise HMMError(f"n_states is {n_states!r}. Give some to compare, such as range(1, 6).")
+    x, options = rereadable(x), {name: rereadable(each) for name, each in options.items()}
     # The largest goes first, so that one past the limit is refused at once.
     fits = tuple(reversed([fit(x, family, size, **options) for size in reversed(sizes)]))
     return Selection(fits, "aic" if chosen == "aic" else "bic")

@@ -29,6 +29,7 @@ _WORTH_SPLITTING = 1_000_000  # With more, the engine shares out the work of one
 class Summary(NamedTuple):
     n_steps: int
     n_observed: float  # Steps that are not missing, times their weights.
+    heaviest: float  # The largest weight.
     n_unlabelled: int
     first_labelled: dict[int, int]  # For each state that has labels, the first step with one.
 
@@ -78,13 +79,13 @@ class Shard:
         n_steps, weights = len(self.data.values), self.weights_or_ones()
         missing = emissions.missing_steps(self.data.values)
         observed = self.data.lengths - np.diff(missing.searchsorted(self.data.offsets))
-        n_observed = float((weights * observed).sum())
+        n_observed, heaviest = float((weights * observed).sum()), float(weights.max(initial=0))
         if self.labels is None:
-            return Summary(n_steps, n_observed, n_steps, {})
+            return Summary(n_steps, n_observed, heaviest, n_steps, {})
         known = np.flatnonzero(self.labels < emissions.n_states)
         states, firsts = np.unique(self.labels[known], return_index=True)
         first_labelled = dict(zip(states.tolist(), known[firsts].tolist(), strict=True))
-        return Summary(n_steps, n_observed, n_steps - len(known), first_labelled)
+        return Summary(n_steps, n_observed, heaviest, n_steps - len(known), first_labelled)
 
     def excerpt(self, steps: Integers) -> Shard:
         """Some steps, in ascending order. A sequence ends wherever steps are left out."""
