@@ -105,8 +105,10 @@ def test_a_fit_from_nothing_does_not_depend_on_the_cuts(model, family, cuts):
     assert_same_fit(distributed.fit(bag_of(items, cuts), family, 2, **options), expected)
 
 
-def test_words_are_told_from_letters_by_the_whole_bag():
-    bag, labels = bag_of(["sun rain", "sun", "rain"], (1, 2)), ["dry wet", "dry", "wet"]
+@pytest.mark.parametrize("cuts", [(), (2,), (1, 2, 3)])
+def test_words_are_told_from_letters_by_the_whole_bag(cuts):
+    bag = bag_of([["sun"], "sun rain", "sun", "rain"], cuts)
+    labels = [None, "dry wet", "dry", "wet"]
     model = distributed.fit(bag, hmmx.Categorical, labels=labels).model
     assert (model.emissions.symbols, model.states) == (("rain", "sun"), ("dry", "wet"))
 
