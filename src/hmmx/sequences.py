@@ -167,6 +167,11 @@ class Sequences:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
+    @property
+    def has_texts(self) -> bool:
+        """Whether any sequence was given as a string, which is split anew for each alphabet."""
+        return self._texts is not None
+
     def name(self, sequence: int) -> object:
         """What messages call a sequence: its id, or else its position."""
         return int(sequence) if self.ids is None else self.ids[sequence]

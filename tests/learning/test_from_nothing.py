@@ -156,7 +156,7 @@ def test_symbols_are_found_in_any_form():
         (["10", "9", None], ("9", "10")),
         (np.array([6.0, 1, np.nan]), (1, 6)),
         (hmmx.Indices([2, -1, 0], missing=-1), (0, 1, 2)),
-        (hmmx.Sequences(["up down", "up", "flat"]), ("down", "flat", "up")),
+        (hmmx.Sequences([["up"], "up down", "up", "flat"]), ("down", "flat", "up")),
         (hmmx.Sequences(["AC", "GT"]), tuple("ACGT")),
     ]
     for x, symbols in forms:

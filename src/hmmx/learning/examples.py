@@ -100,7 +100,7 @@ def _contents(examples: Examples) -> dict[str, Any]:
 
 
 def _has_texts(x: Any) -> bool:
-    return isinstance(x, Sequences) and len(x) > 0 and isinstance(x[0], str)
+    return isinstance(x, Sequences) and x.has_texts
 
 
 def _has_words(x: Any) -> bool:
