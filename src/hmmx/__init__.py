@@ -47,9 +47,9 @@ if TYPE_CHECKING:
     from hmmx.sequences import Indices as Indices
     from hmmx.sequences import Sequences as Sequences
     from hmmx.tagging import Tagger as Tagger
-    from hmmx.worked import Check as Check
     from hmmx.worked import Solution as Solution
     from hmmx.worked import explain as explain
+    from hmmx.worked.checking import Check as Check
 
     __version__: str
 
@@ -68,7 +68,8 @@ _EXPORTS = {
     "model": "HMM",
     "sequences": "Indices Sequences",
     "tagging": "Tagger",
-    "worked": "Check Solution explain",
+    "worked": "Solution explain",
+    "worked.checking": "Check",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 # These need optional packages, so `from hmmx import *` leaves them out.

@@ -28,7 +28,9 @@ MAX_WORKED_TERMS = 10_000
 """T × K × K in a worked solution."""
 MAX_WORKED_PATHS = 1024
 MAX_WORKED_DIGITS = 30_000
-"""Length of the exact numbers in a worked solution."""
+"""Length of the exact numbers in a worked solution; more, within the next limit."""
+MAX_WORKED_EFFORT = 2 * 10**12
+"""Terms × digits² in a worked solution whose numbers are longer than that."""
 
 MAX_TAGS = 4_000
 MAX_TAGGER_FILE_SIZE = 500_000_000

@@ -175,3 +175,23 @@ def test_working_from_rounded_or_unrescaled_numbers_is_allowed_and_named():
 def test_unreadable_tables_are_refused(weather, table, message):
     with pytest.raises(hmmx.HMMError, match=message):
         hmmx.explain(weather, DAYS).check(table)
+
+
+def test_a_frame_may_be_labelled_by_observations_that_repeat(weather):
+    days = DAYS.split() * 2
+    frame = pd.DataFrame(weather.forward(days).probabilities, index=days, columns=weather.states)
+    for table in (frame, frame.T, weather.forward(days)):
+        verdict = hmmx.explain(weather, days).check(table)
+        assert verdict.ok
+        assert "12 of 12" in repr(verdict)
+
+
+def test_the_other_table_is_wrong_but_recognised(weather):
+    verdict = hmmx.explain(weather, DAYS).check(weather.backward(DAYS))
+    assert not verdict.ok
+    assert "right for the method 'backward'" in repr(verdict)
+
+
+def test_a_table_in_a_string_is_not_opened_as_a_file(weather):
+    with pytest.raises(hmmx.HMMError, match="list of rows"):
+        hmmx.explain(weather, DAYS).check("0.42 0.04\n0.062 0.045")

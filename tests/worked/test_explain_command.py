@@ -70,3 +70,12 @@ def test_too_many_paths_is_one_line(run):
     result = run("-s", "Play " * 100, "--method", "enumerate")
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)
     assert "2¹⁰⁰" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["weather.toml", "days.txt", "mine.csv"])
+def test_the_output_never_replaces_an_input(run, tmp_path, name):
+    (tmp_path / "days.txt").write_text("Play Study\n")
+    (tmp_path / "mine.csv").write_text("0.42,0.04\n")
+    before = (tmp_path / name).read_bytes()
+    assert "also an input" in run("days.txt", "--check", "mine.csv", "--output", name).stderr
+    assert (tmp_path / name).read_bytes() == before

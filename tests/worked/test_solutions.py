@@ -229,7 +229,7 @@ def test_refusals_name_the_cause_and_the_remedy(weather, x, options, message):
 
 def test_numbers_too_long_to_hold_are_refused():
     normal = hmmx.HMM([1], [[1]], hmmx.Gaussian([0], [1]))
-    with pytest.raises(hmmx.HMMError, match="density at t = 2"):
+    with pytest.raises(hmmx.HMMError, match="observation at t = 2"):
         hmmx.explain(normal, [0, 1e9])
     rare = hmmx.HMM([1], [[1]], hmmx.Categorical([[1, 1e-300]]))
     with pytest.raises(hmmx.HMMError, match="digits"):
@@ -249,3 +249,14 @@ def test_explaining_loads_no_heavy_library():
         "print({'numba', 'scipy', 'duckdb', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_an_outlier_hundreds_of_deviations_away_is_explained(weather):
+    model, x = weather.replace(emissions=hmmx.Gaussian([0, 3], [1, 4])), [0.1, 500, 2]
+    top, bottom = hmmx.explain(model, x).likelihood.as_integer_ratio()
+    assert math.log(top) - math.log(bottom) == pytest.approx(model.log_likelihood(x), rel=1e-12)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_iterator_is_read_once(weather, method):
+    assert hmmx.explain(weather, iter(["Play", "Study"]), method).likelihood == Fraction("0.107")

@@ -56,9 +56,11 @@ def explain(
     """Show the working, step by step, or check your own."""
     from hmmx import worked
     from hmmx.cli.inputs import read_input
+    from hmmx.cli.output import protect_inputs
     from hmmx.io.models import load
     from hmmx.io.streams import open_output
 
+    protect_inputs(output, model, *data or [], *[check] if check else [])
     hmm = load(model)
     found = read_input(hmm, data, sequence, column, None, decimal=decimal, lines=lines).sequences
     if len(found) != 1:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from hmmx.worked import recursions
 from hmmx.worked.document import Block, Document, Heading, Paragraph, Table
 from hmmx.worked.expressions import (
     Equation,
@@ -21,12 +22,13 @@ from hmmx.worked.expressions import (
     evaluate,
 )
 from hmmx.worked.problem import Problem
-from hmmx.worked.readings import Reading, as_grid, readings
+from hmmx.worked.readings import Grid, Reading, as_grid, readings
 from hmmx.worked.recursions import Recursion
 from hmmx.worked.render import Rendered
 from hmmx.worked.rounding import Habit, Range, habits, rounds_to, units
 
 _MOST_EXPLAINED = 10
+_USUAL = {"forward": recursions.forward, "backward": recursions.backward}
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,25 @@ class _Marking(NamedTuple):
 
 
 def check(problem: Problem, tables: Sequence[Recursion], typed: Any) -> Check:
-    """Mark `typed` as whichever of `tables` it is nearest to."""
+    """Mark `typed` as whichever of `tables` it is nearest to; if there are none, of α and β."""
     grid = as_grid(typed)
+    best = _best_marking(problem, tables or [each(problem) for each in _USUAL.values()], grid)
+    verdict = _verdict(problem, best)
+    if best.agreement < 0 and (method := _method_that_fits(problem, grid)):
+        verdict += f" Your table is right for the method {method!r}: did you mean that?"
+    title = f"A check of your {best.table.letter} table"
+    document = Document(title, list(_report(problem, best)), verdict, problem.style)
+    return Check(document, tuple(best.mistakes.values()))
+
+
+def _method_that_fits(problem: Problem, grid: Grid) -> str | None:
+    for method, recursion in _USUAL.items():
+        if not _best_marking(problem, [recursion(problem)], grid).mistakes:
+            return method
+    return None
+
+
+def _best_marking(problem: Problem, tables: Sequence[Recursion], grid: Grid) -> _Marking:
     meanings = [
         (table, reading)
         for table in tables
@@ -94,9 +113,7 @@ def check(problem: Problem, tables: Sequence[Recursion], typed: Any) -> Check:
         best = max(markings, key=lambda marking: marking.agreement)
         if not best.mistakes:
             break
-    title = f"A check of your {best.table.letter} table"
-    document = Document(title, list(_report(problem, best)), _verdict(problem, best), problem.style)
-    return Check(document, tuple(best.mistakes.values()))
+    return best
 
 
 def _mark(problem: Problem, table: Recursion, reading: Reading, habit: Habit) -> _Marking:

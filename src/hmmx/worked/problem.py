@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx import limits
 from hmmx.emissions import Categorical, Precomputed
-from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.parameters import Numbers
+from hmmx.worked import size
 from hmmx.worked.expressions import Edge, Formula, Name, Node, Quantity, subscript
 from hmmx.worked.numerals import NumberStyle, decimal_context
 
@@ -27,15 +26,14 @@ _MISSING_LABEL = Name("missing")
 _LONGEST_LABEL = 24
 # A log density is good to about this many digits; at this many, exp(log 0.3) is 0.3 again.
 _DENSITY_DIGITS = 14
-_USE_THE_ENGINE = "For the numbers alone, use `hmmx score`, or model.forward(x) in Python."
 
 
 class Problem:
     """The quantities of the textbook's formulas: π, a, b and end. Steps count from 1."""
 
-    def __init__(self, model: HMM, x: Any, style: NumberStyle) -> None:
+    def __init__(self, model: HMM, x: Any, style: NumberStyle, every_path: bool = False) -> None:
         encoded = model.emissions.encode(x)
-        _refuse_if_large(model.n_states, len(encoded))
+        terms = size.count_terms(model.n_states, len(encoded), every_path)
         self.style, self.length, self.indices = style, len(encoded), range(model.n_states)
         self.states = [_printable(state) for state in model.states]
         self.categorical = isinstance(model.emissions, Categorical)
@@ -48,7 +46,7 @@ class Problem:
         if model.end is not None:
             self.end = _quantities([("end(", i, ")") for i in self.states], model.numbers["end"])
 
-        self.observations, values, typed = _emitted(model, encoded)
+        self.observations, values, typed = _emitted(model, encoded, terms)
         self.emissions = [
             [
                 Quantity(("b(", label, "|", state, ")"), row[i], typed=as_typed[i])
@@ -57,7 +55,7 @@ class Problem:
             for label, row, as_typed in zip(self.observations, values, typed, strict=True)
         ]
         step_digits = sum(map(_digits, self.emissions)) + self.length * _digits(moves)
-        _refuse_if_long_numbers(step_digits)
+        size.check_digits(step_digits, terms)
         self.remarks = list(self._remarks(model))
 
     def pi(self, i: int) -> Quantity:
@@ -124,7 +122,9 @@ def _exact_and_typed(numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
     return exact, np.array(before.exact()) if numbers.rescaled else exact
 
 
-def _emitted(model: HMM, encoded: NDArray[Any]) -> tuple[list[Name], NDArray[Any], NDArray[Any]]:
+def _emitted(
+    model: HMM, encoded: NDArray[Any], terms: int
+) -> tuple[list[Name], NDArray[Any], NDArray[Any]]:
     """A label for each observation, and its T×K probabilities: exact, and as typed."""
     family = model.emissions
     if isinstance(family, Categorical):
@@ -137,12 +137,11 @@ def _emitted(model: HMM, encoded: NDArray[Any]) -> tuple[list[Name], NDArray[Any
         return labels, exact, typed
 
     logs = family.log_density(encoded) if len(encoded) else np.empty((0, model.n_states))
-    sizes = np.where(np.isfinite(logs), abs(logs), 0).max(axis=1) / math.log(10)
-    if sizes.sum() > limits.MAX_WORKED_DIGITS:
-        step = int(sizes.argmax())
-        _refuse_if_long_numbers(
-            sizes.sum(), f" (a density at t = {step + 1} has {sizes[step]:.3g})"
-        )
+    digits = np.where(np.isfinite(logs), abs(logs), 0).max(axis=1) / math.log(10)
+    if len(digits):  # Before any is written out as a fraction.
+        step = int(digits.argmax())
+        remedy = f"Check the observation at t = {step + 1}: a state makes it extremely improbable."
+        size.check_digits(digits.sum(), terms, remedy)
     exp = decimal_context(_DENSITY_DIGITS).exp
     densities = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
     literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
@@ -163,24 +162,3 @@ def _digits(factors: Sequence[Quantity]) -> float:
     """How much longer an exact sum can grow when its terms are multiplied by these."""
     largest = max(math.ceil(each.value) for each in factors) or 1
     return math.log10(largest * math.lcm(*(each.value.denominator for each in factors)))
-
-
-def _refuse_if_large(states: int, steps: int) -> None:
-    for count, what, limit in (
-        (states, "states", limits.MAX_WORKED_STATES),
-        (steps, "steps", limits.MAX_WORKED_STEPS),
-        (steps * states**2, f"terms ({steps} steps × {states}²)", limits.MAX_WORKED_TERMS),
-    ):
-        if count > limit:
-            raise HMMError(
-                f"a worked solution with {count:,} {what} is too long to read; the limit is "
-                f"{limit:,}. Explain a smaller case. {_USE_THE_ENGINE}"
-            )
-
-
-def _refuse_if_long_numbers(digits: float, cause: str = "") -> None:
-    if digits > limits.MAX_WORKED_DIGITS:
-        raise HMMError(
-            f"exact working would need numbers of {digits:.3g} digits{cause}; the limit is "
-            f"{limits.MAX_WORKED_DIGITS:,}. Explain fewer steps. {_USE_THE_ENGINE}"
-        )

@@ -61,12 +61,17 @@ def readings(grid: Grid, states: Sequence[str], order: Sequence[int]) -> list[Re
 
 def as_grid(table: Any) -> Grid:
     """Any accepted form of table, as rows of text of one length."""
+    table = getattr(table, "probabilities", table)  # a Trellis
+    if isinstance(table, str) and "\n" in table:
+        raise HMMError("a string is taken for a file's path. Give the table as a list of rows.")
     if isinstance(table, str | os.PathLike):
         from hmmx.io.tables import read_cells
 
         table = [cells for _, cells in read_cells(table)]
-    elif hasattr(table, "to_dict"):
-        table = table.to_dict()  # a data frame
+    elif hasattr(table, "itertuples"):  # a pandas frame, whose labels may repeat
+        table = [["", *table.columns], *table.itertuples()]
+    elif hasattr(table, "to_dict"):  # any other frame, or a series
+        table = table.to_dict()
     if isinstance(table, Mapping):
         rows = _labelled_rows(list(table), list(table.values()))
     else:

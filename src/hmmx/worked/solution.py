@@ -1,24 +1,27 @@
 """`explain`, and the worked solution that it returns."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import islice
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
-from hmmx import limits
 from hmmx.alphabet import Name
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
 from hmmx.sequences import Sequences
 from hmmx.worked import narration, recursions
-from hmmx.worked.checking import Check, check
 from hmmx.worked.document import Block, Diagram, Document
-from hmmx.worked.expressions import Edge, Node, superscript
+from hmmx.worked.expressions import Edge, Node
 from hmmx.worked.numerals import Numbers, NumberStyle, natural_log
 from hmmx.worked.problem import LONGEST_LISTED, Problem
 from hmmx.worked.recursions import Recursion
 from hmmx.worked.render import Rendered
+
+if TYPE_CHECKING:
+    from hmmx.worked.checking import Check
 
 Method: TypeAlias = Literal["forward", "backward", "both", "enumerate", "viterbi", "path"]
 
@@ -67,13 +70,11 @@ class Solution(Rendered):
         It may be nested lists, an array, a mapping, a data frame or the path of a file, with states
         as rows or as columns. It may stop early or have gaps.
         """
+        from hmmx.worked.checking import check
+
         if not self._problem.length:
             raise HMMError("the sequence is empty, so there is no table to check.")
-        tables = self._tables or (
-            recursions.forward(self._problem),
-            recursions.backward(self._problem),
-        )
-        return check(self._problem, tables, table)
+        return check(self._problem, self._tables, table)
 
 
 class _Working(NamedTuple):
@@ -103,9 +104,7 @@ def explain(
     method = "path" if path is not None and method == "forward" else method
     _check_arguments(model, x, method, path, numbers, digits)
     states = None if path is None else model.alphabet.encode(path).tolist()
-    if method == "enumerate":
-        _refuse_many_paths(model.n_states, len(model.emissions.encode(x)))
-    problem = Problem(model, x, NumberStyle(numbers, digits))
+    problem = Problem(model, x, NumberStyle(numbers, digits), every_path=method == "enumerate")
     if states is not None:
         _check_path(problem, states)
 
@@ -219,14 +218,3 @@ def _check_path(problem: Problem, path: list[int]) -> None:
         )
     if (gap := len(problem.states)) in path:
         raise HMMError(f"the path has no state at index {path.index(gap)}. Give one for each step.")
-
-
-def _refuse_many_paths(states: int, steps: int) -> None:
-    # Capping the power keeps it cheap for a genome, and it still passes the limit.
-    if states ** min(steps, limits.MAX_WORKED_PATHS) > limits.MAX_WORKED_PATHS:
-        count = f" = {states**steps:,}" if steps * states.bit_length() <= 256 else ""
-        raise HMMError(
-            f"there are {states}{superscript(steps)}{count} paths, too many to list; the limit is "
-            f"{limits.MAX_WORKED_PATHS:,}. Use the method 'forward', which finds the same sum in "
-            f"{steps:,} steps."
-        )
