@@ -51,8 +51,10 @@ class Alphabet(Frozen):
     """
 
     def __init__(self, names: Iterable[object], noun: str = "symbol") -> None:
-        if isinstance(names, str):
-            names = split_text(names, lambda text: False)
+        if isinstance(names, str):  # In "abc ", the space is a name too: it separates nothing.
+            names = (
+                list(names) if is_one_word(names.strip()) else split_text(names, lambda _: False)
+            )
         if isinstance(names, Set) or not isinstance(names, Iterable):
             raise HMMError(f"{noun}s must be a list of names in order, not {names!r:.60}.")
         given = list(names)
@@ -96,10 +98,9 @@ class Alphabet(Frozen):
 
     def find(self, name: object) -> int | None:
         """The code of a name, or None."""
-        code = self._codes.get(str(as_name(name)))
-        if code is None and isinstance(name, bool | np.bool_):
-            return self.find(int(name))
-        return code
+        name = as_name(name)
+        code = self._codes.get(str(name))
+        return self._lookup.get(name) if code is None and name in (0, 1) else code  # True is 1.
 
     def index(self, name: object, place: str) -> int:
         """The code of a name that was found in `place`, or an error with the nearest name."""
@@ -237,6 +238,8 @@ class Alphabet(Frozen):
         hint = suggestion(name, self.names)
         if isinstance(name, int):
             hint += " To give positions instead of names, wrap them in hmmx.Indices."
+        elif len(steps := split_text(name, self.is_value)) > 1 and set(steps) <= set(self._codes):
+            hint += " If it is a whole sequence, wrap the list of them in hmmx.Sequences."
         return StepError(f"unknown {self.noun} {name!r:.60}", index, f". {hint}")
 
 

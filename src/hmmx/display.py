@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from html import escape
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +43,8 @@ class Table(NamedTuple):
         )
 
     def to_html(self) -> str:
+        from html import escape
+
         header, *body = ([escape(cell) for cell in line] for line in self.cells())
         rows = (f"<tr><th>{label}</th>{_tags('td', cells)}</tr>" for label, *cells in body)
         head = f"<thead><tr>{_tags('th', header)}</tr></thead>"
@@ -63,6 +64,8 @@ class Displayed(ABC):
         return "\n\n".join([self._headline(), *(table.to_text() for table in self._tables())])
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         tables = "".join(table.to_html() for table in self._tables())
         # The classes keep MathJax from typesetting what lies between two names with a $.
         return (

@@ -59,9 +59,10 @@ def from_columns(columns: Mapping[str, NDArray[Any]]) -> NDArray[Any]:
     lengths = {name: len(column) for name, column in columns.items()}
     if len(set(lengths.values())) > 1:
         raise HMMError(f"a table needs columns of one length, not {lengths}.")
-    fields = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
-    table = np.empty(max(lengths.values()), fields)
-    for name, column in zip(table.dtype.names or (), columns.values(), strict=True):
+    # Given a list of fields instead, NumPy would rename a column whose name is empty.
+    formats = [np.dtype((column.dtype, column.shape[1:])) for column in columns.values()]
+    table = np.empty(max(lengths.values()), np.dtype({"names": list(columns), "formats": formats}))
+    for name, column in columns.items():
         table[name] = column
     return table
 
@@ -83,13 +84,21 @@ def group_rows(table: NDArray[Any], by: list[str]) -> Factors:
     for name in by:
         if (missing := (table[name] != table[name]) | (table[name] == np.array(None))).any():
             raise HMMError(f"the id in column {name!r} at index {missing.argmax()} is missing.")
-    ids = table[by if len(by) > 1 else by[0]]
+    ids = from_columns({name: _as_datetimes(table[name]) for name in by})
+    ids = ids if len(by) > 1 else ids[by[0]]
     # Rows come in runs of one id, so only the head of each run is looked up.
     heads = np.flatnonzero(np.append(len(ids) > 0, ids[1:] != ids[:-1]))
     keys = ids[heads].tolist()
     positions = {key: position for position, key in enumerate(dict.fromkeys(keys))}
     groups = np.fromiter(map(positions.__getitem__, keys), np.intp, len(keys))
     return list(positions), np.repeat(groups, np.diff(heads, append=len(ids)))
+
+
+def _as_datetimes(column: NDArray[Any]) -> NDArray[Any]:
+    """Times in nanoseconds would become plain integers in Python, so coarsen them if exact."""
+    if column.dtype == "M8[ns]" and ((coarse := column.astype("M8[us]")) == column).all():
+        return coarse
+    return column
 
 
 def _from_list(values: list[Any] | tuple[Any, ...]) -> NDArray[Any]:

@@ -19,7 +19,8 @@ class Frozen:
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(
-            f"{type(self).__name__} is immutable. Use .replace({name}=...) for a changed copy."
+            f"{type(self).__name__} is immutable, so {name} cannot be changed. "
+            "Use .replace(...) for a changed copy."
         )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from hmmx.structure import read_structure
 
 if TYPE_CHECKING:
     from hmmx import engine
-    from hmmx.inference.results import Batch, Forecast, Path, Paths, Trellis
+    from hmmx.inference.results import Batch, Forecast, Path, Paths, Trellis, Trellises
     from hmmx.inference.stream import Stream
     from hmmx.sequences import Sequences
 
@@ -72,6 +72,11 @@ class HMM(Frozen, Displayed):
         self.end: Floats | None = None if end is None else self.numbers["end"].values
         self.emissions = emissions.for_states(self.alphabet)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if "emissions" in vars(self):  # Once built, even a new name, such as transmat_, is refused.
+            self.__delattr__(name)
+        super().__setattr__(name, value)
+
     def replace(self, **changes: Any) -> HMM:
         """A copy with some of the constructor's arguments changed. New `states` rename the old."""
         kept = {"end": None, **self.numbers, "emissions": self.emissions, "states": self.alphabet}
@@ -111,7 +116,7 @@ class HMM(Frozen, Displayed):
         return inference.likelihoods.step_log_likelihoods(self, x)
 
     @overload
-    def forward(self, x: Sequences) -> Batch[Trellis]: ...
+    def forward(self, x: Sequences) -> Trellises: ...
     @overload
     def forward(self, x: object) -> Trellis: ...
     def forward(self, x: object) -> Any:
@@ -119,7 +124,7 @@ class HMM(Frozen, Displayed):
         return inference.likelihoods.trellis(self, x, "α")
 
     @overload
-    def backward(self, x: Sequences) -> Batch[Trellis]: ...
+    def backward(self, x: Sequences) -> Trellises: ...
     @overload
     def backward(self, x: object) -> Trellis: ...
     def backward(self, x: object) -> Any:

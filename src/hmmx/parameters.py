@@ -109,13 +109,23 @@ def is_sparse(value: object) -> bool:
     return hasattr(value, "tocsr")
 
 
+class _Labelled(dict[Any, Any]):
+    """Entries from a series or frame. Where nothing has names, as features do not, order counts."""
+
+
 def with_labels(given: Any) -> Any:
-    """A labelled pandas series or frame as the mapping it stands for; anything else as it is."""
+    """A labelled series or frame as the mappings it stands for; anything else as it is."""
+    if hasattr(given, "to_dicts"):  # Polars, whose columns always have names, if only these.
+        unnamed = given.columns == [f"column_{n}" for n in range(given.width)]
+        return given.rows() if unnamed else list(map(_Labelled, given.to_dicts()))
     if not hasattr(given, "iloc"):
         return given
-    labelled = [type(axis).__name__ != "RangeIndex" for axis in given.axes]
     rows = [with_labels(row) for _, row in given.iterrows()] if given.ndim == 2 else given.tolist()
-    return dict(zip(given.index, rows, strict=True)) if labelled[0] else rows
+    if type(given.index).__name__ == "RangeIndex":
+        return rows
+    if not given.index.is_unique:
+        raise HMMError(f"the labels {list(given.index)!r:.200} repeat. Names must be distinct.")
+    return _Labelled(zip(given.index, rows, strict=True))
 
 
 def place(name: str, index: Sequence[int], axes: Sequence[Alphabet | None]) -> str:
@@ -212,6 +222,8 @@ class _Walk:
             size, children = len(axis), {axis.index(k, here): v for k, v in given.items()}
             if len(children) < len(given):
                 raise HMMError(f"{here} names a {axis.noun} twice: {list(given)!r:.200}.")
+        elif isinstance(given, _Labelled):
+            size, children = len(given), dict(enumerate(given.values()))
         else:
             raise HMMError(f"{self._place(index)} must be a number or a list, not a mapping.")
         if depth == len(self.shape):

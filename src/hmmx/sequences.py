@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, Protocol
@@ -41,8 +42,9 @@ class Indices:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, steps: slice) -> Indices:
-        return Indices(self.codes[steps], self.missing)
+    def __getitem__(self, steps: int | slice) -> Indices:
+        """Some steps, or one, still wrapped so that they are never taken for names."""
+        return Indices(np.atleast_1d(self.codes[steps]), self.missing)
 
     def __repr__(self) -> str:
         return f"Indices({np.array2string(self.codes, separator=', ', threshold=20)})"
@@ -80,7 +82,8 @@ class Sequences:
 
     Attributes:
         values: the steps of all the sequences, end to end.
-        offsets: N + 1 positions in `values`.
+        offsets: N + 1 positions in `values`. Until a model's symbols say how to split it, a
+            string of one word counts as its characters.
         ids: a name for each sequence, or None.
     """
 
@@ -95,7 +98,7 @@ class Sequences:
         """Gather sequences of any form, or the rows of an array. A mapping's keys are the ids."""
         if isinstance(sequences, str) or not isinstance(sequences, Iterable):
             raise HMMError(f"Sequences takes a list of sequences, not {sequences!r:.60}.")
-        if hasattr(sequences, "columns"):
+        if hasattr(sequences, "columns") or type(sequences).__name__.endswith("GroupBy"):
             raise HMMError("Sequences takes a list. For a data frame, use Sequences.from_frame.")
         self.ids = list(sequences) if isinstance(sequences, Mapping) else None
         self._rows = self._texts = None
@@ -179,7 +182,7 @@ class Sequences:
     def position(self, key: int | str) -> int:
         """Where a sequence is, given its position or, if that is a string, its id."""
         if not isinstance(key, str):
-            if not -len(self) <= key < len(self):
+            if not -len(self) <= operator.index(key) < len(self):
                 raise IndexError(f"there is no sequence {key}: there are {len(self)}, from 0.")
             return range(len(self))[key]
         if self.ids is None:
@@ -261,12 +264,15 @@ def _concatenate(parts: list[Any]) -> Any:
         raise HMMError("give all the sequences as Indices, with one missing code, or none of them.")
     if isinstance(parts[0], Indices):
         return Indices(_concatenate([part.codes for part in parts]), parts[0].missing)
-    if columns := parts[0].dtype.names:
+    if columns := next((part.dtype.names for part in parts if part.dtype.names), None):
         if all(set(part.dtype.names or ()) == set(columns) for part in parts):
             return from_columns({c: _concatenate([part[c] for part in parts]) for c in columns})
-        raise HMMError(f"every sequence must have the same columns as the first: {columns}.")
+        raise HMMError(f"give all the sequences as frames with the columns {columns}, or none.")
     if len(shapes := {part.shape[1:] for part in parts}) > 1:
-        raise HMMError(f"the steps of all sequences must have one shape, not {sorted(shapes)}.")
+        if shapes == {(), (1,)}:
+            return _concatenate([part.ravel() for part in parts])
+        # Such as missing steps beside rows. The family reads these, or names the odd one out.
+        return np.fromiter(chain.from_iterable(part.tolist() for part in parts), object)
     # NumPy would turn the numbers and NaNs among strings into text.
     mixed = len({dtype.kind in "biuf" for dtype in {part.dtype for part in parts}}) > 1
     return np.concatenate(parts, dtype=object if mixed else None)

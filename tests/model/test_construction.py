@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -152,3 +153,30 @@ assert not {"numba", "scipy", "narwhals"} & set(sys.modules)
 def test_every_exported_name_exists():
     assert [name for name in hmmx.__all__ if not hasattr(hmmx, name)] == []
     assert not hasattr(hmmx, "HiddenMarkovModel")
+
+
+def test_a_model_takes_no_new_attributes(weather):
+    for model in (weather, pickle.loads(pickle.dumps(weather))):
+        with pytest.raises(AttributeError, match="immutable"):
+            model.transmat_ = np.eye(2)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_the_columns_of_a_frame_are_names_or_else_features(weather, frame):
+    for columns in ({"Rainy": [0.3, 0.6], "Sunny": [0.7, 0.4]}, np.array(weather.transitions)):
+        assert_array_equal(
+            weather.replace(transitions=frame(columns)).transitions, weather.transitions
+        )
+    assert hmmx.Categorical(frame({"x": [0.5, 1.0], "y": [0.5, 0.0]})).symbols == ("x", "y")
+    table = frame({"height": [1.0, 2.0], "weight": [3.0, 4.0]})
+    assert hmmx.Gaussian(table, table).means.tolist() == [[1, 3], [2, 4]]
+
+
+def test_a_label_that_repeats_is_refused(weather):
+    with pytest.raises(hmmx.HMMError, match="repeat"):
+        weather.replace(start=pd.Series([0.2, 0.6, 0.4], index=["Sunny", "Sunny", "Rainy"]))
+
+
+def test_a_space_among_letters_is_a_symbol():
+    assert hmmx.Categorical([[0.2, 0.3, 0.5]], symbols="ab ").symbols == ("a", "b", " ")
+    assert hmmx.Categorical([[0.5, 0.5]], symbols="ab cd ").symbols == ("ab", "cd")

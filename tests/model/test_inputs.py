@@ -205,3 +205,57 @@ def test_frames_group_interleaved_ids_and_results_return_to_their_rows(levels, l
     assert data[1:].ids == ["a"]
     assert levels.viterbi(data)["a"] == levels.viterbi([2, 4])
     assert Sequences.from_frame(frame, by=["id", "t"]).ids[:2] == [("b", 0), ("b", 1)]
+
+
+def test_a_column_may_have_no_name(plane, levels):
+    frame = pl.DataFrame({"": [1.0, 1.0], "f0": [2.0, 3.0]})
+    assert plane.log_likelihood(frame) == plane.log_likelihood([[1, 2], [1, 3]])
+    assert levels.log_likelihood(Sequences.from_frame(frame, by="")) == pytest.approx(
+        [levels.log_likelihood([2, 3])]
+    )
+
+
+def test_times_stay_times_as_ids():
+    days = pd.to_datetime(["2024-01-01", "2024-01-02"]).as_unit("ns")
+    assert Sequences.from_frame(pd.DataFrame({"day": days, "x": [1, 2]}), "day").ids == list(days)
+
+
+def test_sequences_may_differ_in_form(levels, plane):
+    for model, parts in (
+        (levels, [[1.0, 2.0], np.array([[3.0], [4.0]])]),
+        (plane, [np.ones((2, 2)), [None], [], [[1, None], None]]),
+    ):
+        assert_allclose(
+            model.log_likelihood(Sequences(parts)), list(map(model.log_likelihood, parts))
+        )
+
+
+def test_near_misses_of_many_sequences_name_the_way(weather):
+    with pytest.raises(hmmx.HMMError, match=r"hmmx\.Sequences"):
+        weather.log_likelihood(["Play Study", "Work"])
+    with pytest.raises(hmmx.HMMError, match="from_frame"):
+        Sequences(pd.DataFrame({"id": [1], "x": [2]}).groupby("id")["x"])
+
+
+def test_indices_can_be_streamed_one_by_one(weather):
+    stream = weather.stream()
+    for step in Indices([0, 1]):
+        stream.update(step)
+    assert stream.log_likelihood == pytest.approx(np.log(0.107))
+
+
+def test_true_and_false_match_one_and_zero():
+    assert Alphabet([True, False]).encode(np.array([1, 0, np.nan])).tolist() == [0, 1, 2]
+    assert Alphabet(["1", "0"]).encode([True, False, np.nan]).tolist() == [0, 1, 2]
+
+
+def test_results_for_many_have_the_members_of_one(weather):
+    many = Sequences(["Play Study", "Work"])
+    assert_allclose(weather.forward(many).probabilities[0], [[0.42, 0.04], [0.062, 0.045]])
+    assert weather.viterbi(many).segments() == [[("Sunny", 0, 2)], [("Rainy", 0, 1)]]
+    assert set(weather.sample_paths("Work", 100, rng=0)) == {("Sunny",), ("Rainy",)}
+
+
+def test_the_posterior_path_of_a_long_sequence(levels):
+    x = levels.sample(600_000, rng=0).observations
+    assert_array_equal(levels.posterior_path(x).indices, levels.smooth(x).argmax(axis=1))

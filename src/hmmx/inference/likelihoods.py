@@ -10,7 +10,7 @@ from hmmx import engine
 from hmmx.errors import HMMError, suggestion
 from hmmx.formatting import format_probability
 from hmmx.inference.problem import Model, Problem
-from hmmx.inference.results import Batch, Trellis
+from hmmx.inference.results import Trellis, Trellises
 from hmmx.sequences import Sequences, encode
 
 _METHODS = ("auto", "forward", "backward")
@@ -55,5 +55,5 @@ def trellis(model: Model, x: Any, letter: str) -> Any:
     logs, totals = recursion(problem.chain, problem.scores, problem.offsets)
     build = partial(Trellis, states=problem.states.names, letter=letter)
     if problem.is_many:
-        return Batch(build, log=problem.answer(logs), log_likelihood=totals)
+        return Trellises(build, log=problem.answer(logs), log_likelihood=totals)
     return build(logs, totals.item())

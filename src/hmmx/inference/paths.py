@@ -10,6 +10,7 @@ from hmmx import engine, limits
 from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats, Integers
 from hmmx.engine import ranked, reversal
+from hmmx.engine.argmax import best_states
 from hmmx.errors import HMMError
 from hmmx.inference.posteriors import filtered, smoothed
 from hmmx.inference.problem import Model, Problem, blocks, generator, whole_number
@@ -32,7 +33,7 @@ def viterbi(model: Model, x: Any) -> Any:
 
 def posterior_path(model: Model, x: Any) -> Any:
     problem = Problem(model, x)
-    indices = smoothed(problem).argmax(axis=1).astype(np.int32)
+    indices = best_states(smoothed(problem))
     return _one_each(problem, indices, _log_joints(problem, indices[None])[:, 0])
 
 
@@ -112,7 +113,7 @@ def _all_paths(states: Alphabet, indices: Integers, log_joint: Floats) -> Paths:
 
 
 def _possible_paths(states: Alphabet, indices: Integers, log_joint: Floats) -> list[Path]:
-    return _all_paths(states, indices, log_joint)[: np.count_nonzero(log_joint > -np.inf)]  # type: ignore[no-any-return]
+    return _all_paths(states, indices, log_joint)[: np.count_nonzero(log_joint > -np.inf)]
 
 
 def _read_paths(path: Any, states: Alphabet) -> tuple[Sequences, bool]:

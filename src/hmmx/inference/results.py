@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +37,7 @@ class Trellis(Displayed):
     @property
     def probabilities(self) -> Floats:
         """α or β itself. Past a few hundred steps it is too small for a float: use `log`."""
-        with np.errstate(over="ignore", under="ignore"):
-            return np.exp(self.log)
+        return _exp(self.log)
 
     def _headline(self) -> str:
         return f"Trellis of {len(self.log):,} steps, log-likelihood {self.log_likelihood:.10g}"
@@ -72,7 +71,7 @@ class Path(Displayed):
     @cached_property
     def states(self) -> list[Name]:
         """Each state's name."""
-        return self[:]  # type: ignore[no-any-return]
+        return self[:]
 
     def runs(self) -> tuple[Integers, Integers, Integers]:
         """The segments as three arrays: state indices, starts and stops."""
@@ -89,6 +88,10 @@ class Path(Displayed):
     def __len__(self) -> int:
         return len(self.indices)
 
+    @overload
+    def __getitem__(self, steps: int) -> Name: ...
+    @overload
+    def __getitem__(self, steps: slice) -> list[Name]: ...
     def __getitem__(self, steps: int | slice) -> Any:
         if isinstance(steps, slice):
             return self.alphabet.decode(self.indices[steps]).tolist()
@@ -98,7 +101,12 @@ class Path(Displayed):
         return iter(self.states)
 
     def __eq__(self, other: object) -> bool:
-        return self.states == list(other) if isinstance(other, Path | list) else NotImplemented
+        if not isinstance(other, Path | list | tuple):
+            return NotImplemented
+        return self.states == list(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.states))
 
     def __repr__(self) -> str:
         return f"Path({abridged(self)}, log_joint={self.log_joint:.10g})"
@@ -180,6 +188,10 @@ class Batch(Sequence[_Result]):
     def __len__(self) -> int:
         return len(self._first)
 
+    @overload
+    def __getitem__(self, index: int | str) -> _Result: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[_Result]: ...
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[n] for n in range(len(self))[index]]
@@ -192,6 +204,15 @@ class Batch(Sequence[_Result]):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {len(self):,} results with {', '.join(self._fields)}>"
+
+
+class Trellises(Batch[Trellis]):
+    """A table for each sequence: `log` and `probabilities` are `Sequences`."""
+
+    @property
+    def probabilities(self) -> Sequences:
+        log: Sequences = self.log
+        return log.with_values(_exp(log.values))
 
 
 class Paths(Batch[Path]):
@@ -207,3 +228,12 @@ class Paths(Batch[Path]):
         if isinstance(self.indices, Sequences):
             return self.indices.with_values(self.alphabet.decode(self.indices.values))
         return self.alphabet.decode(self.indices)
+
+    def segments(self) -> list[list[Segment]]:
+        """The segments of each path."""
+        return [path.segments() for path in self]
+
+
+def _exp(logs: Floats) -> Floats:
+    with np.errstate(over="ignore", under="ignore"):
+        return np.exp(logs)
