@@ -317,6 +317,15 @@ def test_columns_are_found_by_name_in_each_file(tmp_path, options):
     assert_allclose(scores, [PLANE.log_likelihood([[1, 7], [2, 8]])] * 2)
 
 
+def test_unnamed_columns_must_come_in_one_order(tmp_path):
+    (tmp_path / "a.csv").write_text("u,v\n1,7\n")
+    (tmp_path / "b.csv").write_text("v,u\n7,1\n")
+    bag = distributed.read(tmp_path, model=PLANE)
+    assert "b.csv: its columns come as v, u" in message(distributed.log_likelihood, PLANE, bag)
+    (tmp_path / "b.csv").write_text("U,V\n1,7\n")
+    assert_allclose(distributed.log_likelihood(PLANE, bag), [PLANE.log_likelihood([[1, 7]])] * 2)
+
+
 def test_reading_fasta(tmp_path):
     (tmp_path / "1.fa").write_text(">one\nAACA\n>two\nCA\n")
     (tmp_path / "2.fa").write_text(">three\nGGTA\nCG\n")

@@ -92,3 +92,13 @@ def test_impossible_data_is_an_error_that_spares_the_output(command):
     message = command.error("decode", "strict.json", "-", "-o", "out.bed", input=">a\nA\n>b\nAAC\n")
     assert "index 2 of sequence 'b' has probability 0" in message
     assert Path("out.bed").read_text() == "old"
+
+
+def test_leading_columns_are_kept_under_the_first_spelling(command):
+    Path("a.csv").write_text("Tier,Jahr,n\nelk,1900,9\n")
+    Path("b.csv").write_text("TIER,JAHR,N\nfox,1901,31\n")
+    rows = command.rows("decode", "counts.json", "a.csv", "b.csv", "--by", "tier", "-c", "n")
+    assert [(row["Tier"], row["Jahr"], row["state"]) for row in rows] == [
+        ("elk", "1900", "calm"),
+        ("fox", "1901", "wild"),
+    ]

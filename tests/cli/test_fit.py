@@ -105,3 +105,13 @@ def test_an_interrupt_leaves_the_old_file(command, counts, monkeypatch):
 )
 def test_mistakes_get_one_line(command, counts, arguments, message):
     assert message in command.error("fit", "counts.csv", *arguments.split())
+
+
+def test_fasta_is_fitted_as_its_letters_are(command):
+    Path("g.fa").write_text(">a\nTTgcNA\n>b\nAT\n")
+    summary = command("fit", "g.fa", "--states", "1,2", "-o", "m.json")
+    assert "8 steps in 2 sequences" in summary
+    emissions = hmmx.load("m.json").emissions
+    assert emissions.symbols == tuple("ACGT")
+    command("fit", "g.fa", "--states", 1, "-o", "m.json")
+    assert_allclose(hmmx.load("m.json").emissions.probabilities, np.array([[2, 1, 1, 3]]) / 7)

@@ -220,3 +220,23 @@ def test_any_damage_gives_a_model_that_saves_or_a_clear_error(data):
     except hmmx.HMMError:
         return
     assert dumps(loads(text)) == text
+
+
+@pytest.mark.parametrize(
+    ("right", "slip", "remedy"),
+    [
+        ("= 0.7,", "= 0,7,", "Write 0,7 as 0.7"),
+        ("= 0.7,", "= .7,", r"Write \.7 as 0.7"),
+        ("= 0.7,", "= 70%,", "Write 70% as 0.7"),
+        ('"categorical"', "categorical", "Put names in quotes"),
+        ('"categorical"', "“categorical”", "straight quotation marks"),
+    ],
+)
+def test_a_slip_in_typing_gets_its_remedy(saved, right, slip, remedy):
+    with pytest.raises(hmmx.HMMError, match=rf"line \d+.*{remedy}"):
+        hmmx.load(saved(example_text("weather").replace(right, slip, 1), "model.toml"))
+
+
+def test_a_model_may_be_in_a_code_fence(saved):
+    model = hmmx.load(saved(f"```toml\n{example_text('weather')}```\n", "model.toml"))
+    assert model.likelihood("Play Study") == pytest.approx(0.107)

@@ -53,6 +53,12 @@ FORMS = {
     "one column": "flow\n1.5\n2.25\n-3\n\n\n",
     "one column of decimal commas": "flow\n1,5\n2,25\n-3\n",
     "one column with a title": "Flow at the bridge\nflow\n1.5\n2.25\n-3\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "one column in a code fence": "```\nflow\n1,5\n2,25\n-3\n```\n",
+    "Markdown": "| year | flow |\n|:---|---:|\n| 1900 | 1.5 |\n| 1901 | 2.25 |\n| 1902 | -3 |\n",
+    "semicolons in notes": "year,flow,note\n1900,1.5,a;b\n1901,2.25,c;d\n1902,-3,e;f\n",
+    "years in German": CLEAN.replace("year", "Jahr"),
+    "time with a unit": "Time (s),flow\n0.1,1.5\n0.2,2.25\n0.3,-3\n",
     "gzip": gzip.compress(CLEAN.encode()),
 }
 
@@ -86,6 +92,12 @@ def test_saved_forms_give_the_clean_values(saved, form):
         ("t,x\n-1,\nNA,\n 1,2\n2,3\n", {}, [nan, nan, 2, 3]),
         ("t;x\n1;1,120\n2;0,963\n", {}, [1.12, 0.963]),
         ("t,x\n1,1.120\n2,2.500\n", {}, [1.12, 2.5]),
+        ("t,x\n1,101.325\n2,100\n", {}, [101.325, 100]),
+        ("t;x\n1;1,250\n2;2,500\n", {}, [1.25, 2.5]),
+        ("time\n1.5\n2.5\n", {}, [1.5, 2.5]),
+        ("subject,time\n1,530\n1,610\n2,480\n2,700\n", {}, [530, 610, 480, 700]),
+        ("1,2,3,4\n", {}, [1, 2, 3, 4]),
+        ("```\n1\n2\n```\n", {}, [1, 2]),
         ("x\n1\n1\n1\n3\n", {}, [1, 1, 1, 3]),
         ("t,x\n" + "".join(f"{t},1\n" for t in range(9)) + "9,9\n", {}, [1] * 9 + [9]),
         ("Größe,流量\n1,2\n", {"columns": [unicodedata.normalize("NFD", "größe")]}, [1]),
@@ -120,7 +132,11 @@ def test_reads(saved, text, options, expected):
         ('t,x\n1,1.5\n2,"1,120"\n', "line 3, .*thousands"),
         ("t,x\n1,2\n2,3\nSource: a survey,\n", "line 4 looks like a note"),
         ("month,x\nMay,2\nJune,3\nSpring total,5\nJuly,1\n", "line 4 looks like a row of totals"),
-        ("year\n1900\n1901\n", "its columns are 'year'"),
+        ("year,x\n1900,1\n1901,2\n1902,6\nMittelwert,3\n", "line 5 looks like a row of totals"),
+        ("year,x\n1900,1\n1901,2\n,3\n", "line 4 looks like a row of totals"),
+        ("group,time\n1,530\n1,610\n2,480\n2,700\n2,520\n", "its columns are"),
+        ("Earthquakes\ncount\n13\n14\n", "line 2, .*give it to --column"),
+        ("1 2 3\n4 5 6\n", "line 1, .*--lines"),
         ("t,x\n1,1 120\n", "line 2, .*thousands"),
         ("t,x\n1,1,120\n2,1,160\n", "line 2 has 3 cells where the table has 2"),
         ("t,x\n" + "1,5\n" * 300 + "2,1,1,1,1\n", "line 302 has 5 cells"),
@@ -164,6 +180,65 @@ def test_several_columns_come_in_the_order_asked(saved):
     assert read_data([spaced], model=PLANAR).sequences.values.tolist() == [[1, 2], [3, 4]]
 
 
+def test_files_must_agree_on_the_order_of_unnamed_columns(saved):
+    paths = [saved("a,b\n1,2\n", "one.csv"), saved("B,A\n4,3\n", "two.csv")]
+    with pytest.raises(hmmx.HMMError, match=r"two\.csv: its columns come as b, a, but .*--column"):
+        read_data(paths, model=PLANAR)
+    read = read_data(paths, model=PLANAR, columns=["a", "b"]).sequences.values
+    assert read.tolist() == [[1, 2], [3, 4]]
+
+
+def test_columns_that_the_model_names_go_by_name(saved):
+    paths = [saved("a,b\n1,2\n", "one.csv"), saved("B,A\n4,3\n", "two.csv")]
+    scores = hmmx.HMM([1, 0], np.eye(2), hmmx.Precomputed(), ["a", "b"])
+    assert read_data(paths, model=scores).sequences.values.tolist() == [(1, 2), (3, 4)]
+    mixed = hmmx.HMM([1], [[1]], hmmx.Columns({"a": hmmx.Poisson([1]), "b": hmmx.Poisson([2])}))
+    for columns in (["B", "A"], ["B", "a"]):
+        read = read_data(paths, model=mixed, columns=columns).sequences.values
+        assert read.tolist() == [(1, 2), (3, 4)]
+
+
+@pytest.mark.parametrize("name", ["data.csv", "data.txt"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Play,Study,Work\nWork,Play\n",
+        "Play,Study,Work\n,,\nWork,Play,\n",
+        "```\n# my week\nPlay Study Work\nWork Play\n```\n",
+    ],
+)
+def test_rows_of_symbols_are_sequences(saved, text, name):
+    data = read_data([saved(text, name)], model=hmmx.example("weather"))
+    assert data.lengths.tolist() == [3, 2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Plya\nStudy\nWork\n", "line 1: 'Plya' could be the header, or a slip"),
+        ("My week\nPlay Study\nWork Work\n", "line 1, step 1: unknown symbol 'My'"),
+    ],
+)
+def test_a_stray_first_line_is_no_header(saved, text, message):
+    with pytest.raises(hmmx.HMMError, match=message):
+        values(saved(text, "data.txt"), hmmx.example("weather"))
+
+
+@pytest.mark.parametrize("text", ["1,5; 2,5; 3,5\n", "963, 1,120, 1,160\n"])
+def test_a_comma_within_a_number_parts_no_steps(saved, text):
+    with pytest.raises(hmmx.HMMError, match="--decimal"):
+        values(saved(text, "data.txt"))
+
+
+def test_without_a_model_each_symbol_has_one_spelling(saved):
+    path = saved("t,x\n1,Work\n2,3.0\n3,work\n4,3\n5,é\n6,e\u0301\n")
+    with pytest.raises(hmmx.HMMError, match=r"line 4: 'work' differs from 'Work'.*--case"):
+        values(path, None, symbolic=True)
+    for case, first in [("keep", "Work"), ("lower", "work")]:
+        read = values(path, None, symbolic=True, case=case)
+        assert read.tolist() == [first, "3", "work", "3", "é", "é"]
+
+
 def test_symbols_match_loosely_but_a_declared_one_is_never_missing(saved):
     model = hmmx.HMM([1], [[1]], hmmx.Categorical([[0.25] * 4], symbols=["Été", "NA", "3", "雨"]))
     path = saved("day,seen\n1,ÉTÉ\n2,NA\n3,n/a\n4,3.0\n5, 雨 \n6,\n7,E\u0301te\u0301\n")
@@ -194,6 +269,10 @@ def test_without_a_model_named_columns_hold_symbols(saved):
     assert data.sequences.values.tolist() == [("sun", 1), ("rain", 2), (None, 3), ("sun", 4)]
     rare = saved("sky\nsun\n\nfog\nrain\nrain\n")
     assert values(rare, None, symbolic=True).tolist() == ["sun", None, "fog", "rain", "rain"]
+    titled = saved("My diary\nsky\n" + "sun\nrain\n" * 3)
+    with pytest.raises(hmmx.HMMError, match="line 2: 'sky' could be the header"):
+        values(titled, None, symbolic=True)
+    assert len(values(titled, None, symbolic=True, columns=["sky"])) == 6
     headless = saved("sun\nrain\nsun\nrain\n")
     assert values(headless, None, symbolic=True).tolist() == ["sun", "rain"] * 2
 
@@ -245,6 +324,7 @@ def test_faults_under_by_name_the_line(saved):
     [
         "t,A,B\n1,0.420,0.04\n2,0.062,1/3\n",
         "\ufeffMy alpha\r\n\r\nt;A;B\r\n1;0,420;0,04\r\n;;\r\n2; 0,062 ;1/3\r\n",
+        "```\nt,A,B\n1,0.420,0.04\n2,0.062,1/3\n```\n",
         "t  A      B\n1  0,420  0,04\n2  0,062  1/3\n",
     ],
 )

@@ -91,8 +91,7 @@ def _decode(
     x = data.sequences
     with about(data.source):
         if method == "viterbi":
-            return model.viterbi(x).indices.values, model.smooth(
-                x
-            ).values if with_posteriors else None
+            path = model.viterbi(x).indices.values
+            return path, model.smooth(x).values if with_posteriors else None
         posteriors = (model.filter(x) if method == "filter" else model.smooth(x)).values
     return posteriors.argmax(axis=1), posteriors if with_posteriors else None

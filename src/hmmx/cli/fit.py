@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -20,9 +21,10 @@ _FAMILY_HELP = (
     "categorical, gaussian, poisson, bernoulli, multinomial, negative-binomial, student-t, gamma "
     "or von-mises. For columns of different kinds, repeat it as COLUMN=FAMILY."
 )
-_STATES_HELP = "How many states, or a range such as 1..5 to choose from."
+_STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
 _FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
+_CASE_HELP = "For symbols such as Work and work: keep them apart, or lower them into one."
 Covariance = Literal["diagonal", "full", "spherical", "tied"]
 
 
@@ -56,6 +58,7 @@ def fit(
     tol: Annotated[float, Option(min=0, help="Converge at a gain below this.")] = 1e-6,
     seed: options.SeedOption = 0,
     decimal: options.DecimalOption = None,
+    case: Annotated[Literal["keep", "lower"] | None, Option(help=_CASE_HELP)] = None,
     lines: options.LinesOption = False,
     format: Annotated[
         Literal["json", "toml"] | None, Option("--format", "-f", help=_FORMAT_HELP)
@@ -76,7 +79,7 @@ def fit(
         raise HMMError("Name the data files to fit; - is standard input.")
     protect_inputs(output, *data, *[model] if model else [])
     chosen = choose_format(format, output, ["json", "toml"], "json")
-    reading = Options(columns=column, by=by, decimal=decimal, lines=lines)
+    reading = Options(columns=column, by=by, decimal=decimal, case=case, lines=lines)
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
     sizes = _sizes(states)
@@ -88,14 +91,15 @@ def fit(
                 "--covariance, --components and --end."
             )
         start = load(model)
-        x = read_data(data, model=start, **reading).sequences
+        found = read_data(data, model=start, **reading)
+        x = found.sequences
     else:
         if fixed and fixed != ["start"]:
             raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
         if not states and not labels:
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
         specs = _specs(family or [], covariance, components)
-        start, x, settings["labels"] = _read_for(specs, data, labels, reading)
+        found, start, x, settings["labels"] = _read_for(specs, data, labels, reading)
 
     # Opened first, so that a path that cannot be written is found before a long fit.
     with open_output(output) as file:
@@ -104,13 +108,27 @@ def fit(
             file.write(dumps(best.model, chosen))
     model_is_on_stdout = str(output) == "-" or (format and not output)
     summary = f"{selection!r}\n\n{best!r}" if selection else repr(best)
-    ending = "" if output or format else "\n\nTo save the model, add --output model.json."
-    print(summary + ending, file=sys.stderr if model_is_on_stdout else sys.stdout)
+    ending = "" if output or format else "\nTo save the model, add --output model.json."
+    print(
+        f"{summary}\n\n{_described(found)}{ending}",
+        file=sys.stderr if model_is_on_stdout else sys.stdout,
+    )
 
 
-def _sizes(states: str | None) -> range | int | None:
+def _described(data: Data) -> str:
+    """What was read, so that a wrong column or a forgotten --by shows."""
+    steps, count = int(data.lengths.sum()), len(data.lengths)
+    return (
+        f"Fitted to {', '.join(map(repr, data.records.columns))}: "
+        f"{steps:,} step{'s' * (steps != 1)} in {count:,} sequence{'s' * (count != 1)}."
+    )
+
+
+def _sizes(states: str | None) -> Sequence[int] | int | None:
     if states is None:
         return None
+    if re.fullmatch(r"[1-9]\d{0,8}(, ?[1-9]\d{0,8})+", states):
+        return list(map(int, states.split(",")))
     if match := re.fullmatch(r"(\d{1,9})(?:(?:\.\.|-)(\d{1,9}))?", states.strip()):
         first, last = int(match[1]), int(match[2] or match[1])
         if 1 <= first <= last:
@@ -141,14 +159,17 @@ def _specs(families: list[str], covariance: str | None, components: int) -> dict
 
 def _read_for(
     specs: dict[str, Spec], paths: list[Path], labels: str | None, reading: Any
-) -> tuple[Any, Any, Any]:
-    """The family to fit, and the observations and labels as Sequences."""
+) -> tuple[Data, Any, Any, Any]:
+    """The data, the family to fit, and the observations and labels as Sequences."""
     import numpy as np
 
     from hmmx.emissions import Categorical
+    from hmmx.emissions.categorical import in_order
     from hmmx.emissions.columns import as_spec
     from hmmx.frames import from_columns
     from hmmx.io.data import read_data
+    from hmmx.io.records import Coded, recode
+    from hmmx.sequences import Indices, Sequences
 
     def is_symbolic(spec: Spec) -> bool:
         return bool(spec.options.get("component", spec).family is Categorical)
@@ -177,21 +198,33 @@ def _read_for(
             spec.blank(spec.survey(values), 1).encode(values)
 
     def observations(batch: Data) -> tuple[Any, Any]:
+        first = next(iter(batch.records.columns.values()))
+        if (
+            len(columns) < 2
+            and not by_column
+            and whole.family is Categorical
+            and isinstance(first, Coded)
+        ):
+            # As codes, a genome takes a byte a step and needs no second look at its letters.
+            symbols = in_order(filter(None, first.texts)) or [0]
+            codes = {str(symbol): code for code, symbol in enumerate(symbols)}
+            steps = recode(first, lambda text: codes.get(text or "", len(codes)), len(codes))
+            return Categorical.spec(symbols=symbols), Indices(steps, missing=len(codes))
         arrays = list(batch.columns.values())[: len(columns) or None]
         if by_column or (len(arrays) > 1 and is_symbolic(whole)):
             return families, from_columns(dict(zip(columns, arrays, strict=True)))
         return whole, arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
 
     data = read_data(paths, check=check, **reading)
-    (family, values), with_values = observations(data), data.sequences.with_values
-    known = with_values(list(data.columns.values())[-1]) if labels else None
-    return family, with_values(values), known
+    family, values = observations(data)
+    x = Sequences.from_offsets(values, data.offsets, data.names)
+    return data, family, x, x.with_values(list(data.columns.values())[-1]) if labels else None
 
 
 def _fit(
     x: Any,
     start: Any,
-    sizes: range | int | None,
+    sizes: Sequence[int] | int | None,
     criterion: Literal["aic", "bic"],
     settings: dict[str, Any],
 ) -> tuple[Fit, Selection | None]:
@@ -203,7 +236,7 @@ def _fit(
         update(description=f"{doing}: log-likelihood {step.log_likelihood:.3f}")
 
     with progress("Fitting") as update:
-        if not isinstance(sizes, range):
+        if not isinstance(sizes, Sequence):
             return learning.fit(x, start, sizes, callback=show, **settings), None
         selection = learning.select(x, start, sizes, criterion, callback=show, **settings)
         return selection.best, selection

@@ -62,13 +62,13 @@ def train(
 def tag(
     tagger_file: TaggerArgument,
     data: Annotated[
-        list[Path],
+        list[Path] | None,
         Argument(
             metavar="DATA",
             help="CoNLL-U, or tokenised text with one sentence a line. "
-            "May be gzipped; - is standard input.",
+            "May be gzipped. By default, standard input.",
         ),
-    ],
+    ] = None,
     confidence: Annotated[
         bool, Option("--confidence", help="Add each tag's posterior probability.")
     ] = False,
@@ -78,6 +78,7 @@ def tag(
     from hmmx.tagging import Tagger
     from hmmx.tagging.corpus import read_sentences
 
+    data = data or [Path("-")]
     protect_inputs(output, tagger_file, *data)
     tagger = Tagger.load(tagger_file)
     sentences = (sentence for path in data for sentence in read_sentences(path))

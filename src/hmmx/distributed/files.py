@@ -5,16 +5,19 @@
 import glob
 import os
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from dask.bag.core import Bag, from_sequence
+from dask.delayed import delayed
 
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
-from hmmx.io.data import Options, read_data
-from hmmx.io.streams import PathLike
+from hmmx.io.cells import fold
+from hmmx.io.data import Options, check_column_order, columns_of, read_batches, read_data
+from hmmx.io.streams import PathLike, about
 from hmmx.model import HMM
 from hmmx.sequences import Sequences
 
@@ -27,12 +30,13 @@ def read(
     by: str | None = None,
     symbolic: bool | Collection[str] = False,
     decimal: Literal[".", ","] | None = None,
+    case: Literal["keep", "lower"] | None = None,
     lines: bool = False,
     npartitions: int | None = None,
 ) -> Bag:
     """A lazy bag with a `Sequences` for each file. Their ids are (file, name) pairs.
 
-    `columns`, `by`, `decimal` and `lines` are the command line's options of those names.
+    `columns`, `by`, `decimal`, `case` and `lines` are the command line's options of those names.
 
     Args:
         files: a folder or a pattern, whose files are taken in sorted order; or a list of files.
@@ -49,11 +53,16 @@ def read(
         symbolic=[symbolic] if isinstance(symbolic, str) else symbolic,
         by=by,
         decimal=decimal,
+        case=case,
         lines=lines,
     )
     # Workers may have been started in another folder.
-    reader = partial(_read_file, Path.cwd(), model, options)
-    bag: Bag = from_sequence(names, npartitions=npartitions).map(reader)
+    setting = Path.cwd(), model, options
+    parts = columns_of(model.emissions) if model else []
+    goes_by_order = not columns and len(parts) > 1 and parts[0][0] is None
+    first = delayed(partial(_column_names, *setting))(names[0]) if goes_by_order else None
+    reader = partial(_read_file, *setting)
+    bag: Bag = from_sequence(names, npartitions=npartitions).map(reader, first=first)
     return bag
 
 
@@ -68,11 +77,27 @@ def _listed(files: PathLike | Iterable[PathLike]) -> list[str]:
     return sorted(name for name in found if Path(name).is_file())
 
 
-def _read_file(folder: Path, model: HMM | None, options: Options, file: str) -> Sequences:
+def _column_names(
+    folder: Path, model: HMM | None, options: Options, file: str
+) -> tuple[list[str], str]:
+    with closing(read_batches([folder / file], model=model, **options)) as batches:
+        return list(next(batches).records.columns), file
+
+
+def _read_file(
+    folder: Path,
+    model: HMM | None,
+    options: Options,
+    file: str,
+    first: tuple[list[str], str] | None,
+) -> Sequences:
     data = read_data([folder / file], model=model, **options)
+    if first:
+        with about(file):
+            check_column_order(list(data.records.columns), *first)
     values = data.sequences.values
     if model is None and values.dtype.names:  # Files may differ in the letter case of a header.
-        asked = {name.casefold(): name for name in options["columns"] or ()}
-        values.dtype.names = [asked.get(name.casefold(), name) for name in values.dtype.names]
+        asked = {fold(name): name for name in options["columns"] or ()}
+        values.dtype.names = [asked.get(fold(name), name) for name in values.dtype.names]
     ids = [(file, name) for name in data.names]
     return Sequences.from_offsets(values, data.sequences.offsets, ids)

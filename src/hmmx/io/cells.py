@@ -7,6 +7,10 @@ from collections.abc import Iterable
 # In lower case. R, pandas, spreadsheets and databases each have their own.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 
+# What surrounds a table that was pasted as Markdown: a code fence, and the rule under the header.
+FENCE = "```"
+MARKDOWN_RULE = r"[ :|]*---[- :|]*"
+
 _FIGURE = re.compile(r"[-+−]?[.,]?\d(?:[-+\d.,:/'’\sTZ]|[eE](?=[-+\d]))*")
 # pandas writes 3 as 3.0 in a column with gaps; hmmx writes =a as '=a, for spreadsheets.
 _DECORATION = re.compile(r"(?<=\d)[.,]0+$|^'(?=[-+=@])")

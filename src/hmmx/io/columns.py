@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from hmmx.errors import HMMError, suggestion
@@ -9,11 +10,17 @@ from hmmx.io.cells import NameFinder, fold, is_figure
 from hmmx.io.layout import Layout
 from hmmx.io.records import Request
 
-_ID_OR_TIME = re.compile(
-    r"|t|#|idx|index|__index_level_\d__|row|pos|position|sequence|chrom|name|(.*[ _.-])?id"
-    r"|(.*[ _.-])?(date|datetime|timestamp)|time|year|quarter|month|week|day|hour"
+_ID = re.compile(
+    r"|#|idx|index|__index_level_\d__|unnamed: \d+|row|pos|position|sequence|chrom|name"
+    r"|(.*[ _.-])?id|subject|patient|animal|site|station|trial"
+)
+_TIME = re.compile(
+    r"t|(.*[ _.-])?(date|datetime|timestamp)"
+    r"|(time|year|quarter|month|week|day|hour)( ?[(\[].*|_m?s)?"
 )
 _DATE_OR_CLOCK = re.compile(r"\d+([-/.])\d+\1\d+|\d{4}-\d\d$|\d+:\d\d")
+_PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
+_MOST_LEADING = 3
 
 
 class Choice(NamedTuple):
@@ -40,20 +47,40 @@ def choose_columns(layout: Layout, request: Request, is_symbol: Callable[[str], 
             n for n in unlabelled if not layout.sample(n) or any(map(is_value, layout.sample(n)))
         ]
         written_by_hmmx = [n for n in others if re.fullmatch(r"observation\d*", names[n])]
-        only = others if len(others) == 1 and request.symbolic else []
-        for observed in (unlabelled, written_by_hmmx, fitting, only):
+        # With no header, 1,5 / 2,25 / 3,5 may be one column.
+        has_counters = layout.header or layout.separator != ","
+        uncounted = [n for n in fitting if not (has_counters and _is_counter(layout.sample(n)))]
+        only = others if len(others) == 1 else []
+        for observed in (unlabelled, written_by_hmmx, fitting, uncounted, only):
             if len(observed) == request.n_columns:
                 break
         else:
             raise HMMError(_ask_for_columns(layout, request))
 
-    # The first column names the rows in most tables, whatever it is called.
-    labels = sorted({0, *labels, *([] if by is None else [by])} - set(observed))
-    return Choice(observed, by, labels)
+    # Most tables name their rows in the columns that come first, whatever those are called.
+    leading = [n for n in others if n < min(observed)][:_MOST_LEADING]
+    used = [n for n in {0, *leading, *labels} if names[n] or layout.sample(n)]
+    return Choice(observed, by, sorted({*used, *([] if by is None else [by])} - set(observed)))
 
 
 def _is_label(name: str, sample: list[str]) -> bool:
-    return bool(_ID_OR_TIME.fullmatch(fold(name)) or (sample and _DATE_OR_CLOCK.match(sample[0])))
+    if _TIME.fullmatch(fold(name)):
+        return not _wanders(sample)
+    is_id = _ID.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name)
+    return bool(is_id or (sample and _DATE_OR_CLOCK.match(sample[0])))
+
+
+def _wanders(sample: list[str]) -> bool:
+    """Whether these are mostly distinct numbers that go up and down, as reaction times do."""
+    numbers = [float(cell.replace(",", ".")) for cell in sample if _PLAIN_NUMBER.fullmatch(cell)]
+    rises = [a < b for a, b in pairwise(numbers) if a != b]
+    return 2 * len(set(numbers)) > len(numbers) > 3 and 1 / 3 <= sum(rises) / len(rises) <= 2 / 3
+
+
+def _is_counter(sample: list[str]) -> bool:
+    """Whether a column counts up by ones, as years and step numbers do in any language."""
+    numbers = [int(cell) for cell in sample if re.fullmatch("[0-9]{1,18}", cell)]
+    return len(numbers) == len(sample) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
 
 
 def _find(name: str, layout: Layout) -> int:
@@ -71,7 +98,8 @@ def _find(name: str, layout: Layout) -> int:
             f"there is no header, and so no column {name!r}. "
             f"Give the column's number, from 1 to {len(names)}."
         )
-    raise HMMError(f"there is no column {name!r}. {suggestion(name, names)}")
+    hint = "Repeat --column for each." if "," in name else suggestion(name, names)
+    raise HMMError(f"there is no column {name!r}. {hint}")
 
 
 def _ask_for_columns(layout: Layout, request: Request) -> str:

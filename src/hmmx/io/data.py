@@ -1,8 +1,9 @@
 """Data files as sequences that a model can take, or that one can be fitted to."""
 
-from collections.abc import Callable, Collection, Generator, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
@@ -12,9 +13,10 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError
 from hmmx.frames import from_columns
-from hmmx.io.cells import NameFinder, is_missing
+from hmmx.io.cells import NameFinder, fold
 from hmmx.io.lines import read_typed
-from hmmx.io.records import Coded, Records, Request
+from hmmx.io.records import Coded, Records, Request, recode
+from hmmx.io.spelling import KnownSymbols, NewSymbols
 from hmmx.io.streams import PathLike, about, display_name
 from hmmx.model import HMM
 from hmmx.sequences import Indices, Sequences, StepError
@@ -27,6 +29,7 @@ class Options(TypedDict, total=False):
     by: str | None
     symbolic: bool | Collection[str]
     decimal: Literal[".", ","] | None
+    case: Literal["keep", "lower"] | None
     lines: bool
     keep: bool
     in_pieces: bool
@@ -58,10 +61,13 @@ class Data:
         """Floats with NaN, or symbols with None, for what is missing."""
         return {name: _spelt_out(column) for name, column in self.records.columns.items()}
 
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        return np.cumulative_sum(self.lengths, dtype=np.int64, include_initial=True)
+
     @cached_property
     def sequences(self) -> Sequences:
-        offsets = np.cumulative_sum(self.lengths, dtype=np.int64, include_initial=True)
-        return Sequences.from_offsets(self._values(), offsets, self.names)
+        return Sequences.from_offsets(self._values(), self.offsets, self.names)
 
     def _values(self) -> Any:
         first, *others = self.records.columns.values()
@@ -142,64 +148,68 @@ def parse_sequence(text: str, model: HMM, decimal: Literal[".", ","] | None = No
         return reader.prepare(read_typed(text, reader.request), "--sequence")
 
 
+def check_column_order(names: Sequence[str], first_names: Sequence[str], first: str) -> None:
+    """Where a model's columns have no names, only their order says which is which."""
+    places = {fold(name): place for place, name in enumerate(first_names)}
+    if any(places.get(fold(name), place) != place for place, name in enumerate(names)):
+        raise HMMError(
+            f"its columns come as {', '.join(names)}, but those of {first} as "
+            f"{', '.join(first_names)}. Name each with --column, in the model's order."
+        )
+
+
 class _Reader:
     """Asks the readers for what a model needs, and checks what they bring against it."""
 
     def __init__(self, model: HMM | None, options: Options) -> None:
-        columns, symbolic = options.get("columns") or [], options.get("symbolic", False)
         self._emissions = model.emissions if model else None
         self._states = model.states if model else ()
-        self._spellers: dict[int, _Speller] = {}
+        self._first: tuple[list[str], str] | None = None  # the first file's columns, and its name
+        self._titles: dict[str, str] = {}
+        self._spellers: Mapping[int, KnownSymbols | NewSymbols]
+        columns, symbolic = options.get("columns") or [], options.get("symbolic", False)
         settings: dict[str, Any] = {**options, "columns": columns, "n_columns": len(columns) or 1}
+        case = settings.pop("case", None)
         if model:
-            settings |= self._needs(columns_of(model.emissions), columns)
-            settings["n_states"] = model.n_states
-        elif not isinstance(symbolic, bool):
-            settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
+            settings |= self._needs(model, columns)
+        else:
+            self._spellers = defaultdict(lambda: NewSymbols(case))
+            if not isinstance(symbolic, bool):
+                settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
         self.request = Request(**settings)
 
-    def _needs(
-        self, parts: list[tuple[str | None, Emissions]], columns: Sequence[str]
-    ) -> dict[str, Any]:
+    def _needs(self, model: HMM, columns: Sequence[str]) -> dict[str, Any]:
+        parts = columns_of(model.emissions)
         if columns and len(columns) != len(parts):
             raise HMMError(
                 f"--column is given {len(columns)} time{'s' * (len(columns) > 1)}, "
                 f"but the model takes {len(parts)}."
             )
-        named = [name for name, _ in parts if name is not None]
-        for n, (_, part) in enumerate(parts):
-            if isinstance(part, Categorical):
-                self._spellers[n] = _Speller(part)
-        spellers = list(self._spellers.values())
+        families = {n: part for n, (_, part) in enumerate(parts) if isinstance(part, Categorical)}
+        self._spellers = spellers = {n: KnownSymbols(family) for n, family in families.items()}
 
         def is_symbol(text: str) -> bool:
-            return any(each.finder.matches(text) for each in spellers)
+            return any(each.finder.matches(text) for each in spellers.values())
 
         return {
-            "columns": named if set(columns) <= set(named) else columns,
+            "columns": _in_model_order(columns, [name for name, _ in parts if name is not None]),
             "n_columns": len(parts),
-            "symbolic": list(self._spellers),
-            "is_symbol": is_symbol if spellers else None,
-            "has_letters": any(len(str(name)) == 1 for each in spellers for name in each.names),
+            "n_states": model.n_states,
+            "symbolic": list(families),
+            "symbols": [str(name) for family in families.values() for name in family.symbols],
+            "is_symbol": is_symbol if families else None,
         }
 
     def prepare(
         self, records: Records, source: str, check: Callable[[Data], object] | None = None
     ) -> Data:
-        if (
-            records.is_fasta
-            and self._emissions
-            and len(self._spellers) != self.request.n_columns == 1
-        ):
+        if records.is_fasta and self._emissions and not self.request.symbolic:
             raise HMMError("FASTA holds letters, but the model takes numbers.")
         try:
-            columns = {
-                name: self._respell(n, column, records) if isinstance(column, Coded) else column
-                for n, (name, column) in enumerate(records.columns.items())
-            }
-            if isinstance(self._emissions, Precomputed):
-                columns = _named_as_states(columns, self._states)
-            data = Data(source, replace(records, columns=columns), self._emissions)
+            data = Data(source, self._respelt(records), self._emissions)
+            self._first = self._first or (list(data.records.columns), source)
+            if not self.request.columns:
+                check_column_order(list(data.records.columns), *self._first)
             if self._emissions and not isinstance(self._emissions, Categorical):
                 self._emissions.encode(data.sequences.values)
             if check:
@@ -210,52 +220,49 @@ class _Reader:
             raise HMMError(f"{place}: {error.subject}{gap}{error.complaint}") from None
         return data
 
-    def _respell(self, position: int, column: Coded, records: Records) -> Coded:
-        if position in self._spellers:
-            return self._spellers[position].respell(column)
-        texts = [None if text is None or is_missing(text) else text for text in column.texts]
-        return Coded(column.codes, texts)
+    def _respelt(self, records: Records) -> Records:
+        """With one spelling for each symbol, and the first file's for each column's name."""
+        columns = {
+            name: self._spellers[n].respell(column) if isinstance(column, Coded) else column
+            for n, (name, column) in enumerate(records.columns.items())
+        }
+        if isinstance(self._emissions, Precomputed):
+            columns = _named_as_states(columns, self._states)
+        titles = {name: name for name in [*columns, *records.kept]}
+        if len(set(map(fold, titles))) == len(titles):
+            titles = {name: self._titles.setdefault(fold(name), name) for name in titles}
+        return replace(
+            records,
+            columns={titles[name]: column for name, column in columns.items()},
+            kept={titles[name]: column for name, column in records.kept.items()},
+            by=records.by and titles[records.by],
+        )
 
 
-class _Speller:
-    """Turns a file's spellings into one family's symbols."""
-
-    def __init__(self, family: Categorical) -> None:
-        self.family, self.names = family, family.symbols
-        self.finder = NameFinder(self.names)
-        self._unknown = len(self.names) + 1
-        self._texts = [*map(str, self.names), None]
-        self._code = cache(self._find)
-
-    def respell(self, column: Coded) -> Coded:
-        codes = _recoded(column, self._code, self._unknown)
-        if codes.max(initial=0) == self._unknown:
-            step = int(codes.argmax())
-            try:
-                self.family.encode([column.texts[column.codes[step]]])
-            except StepError as error:
-                raise StepError(error.subject, step, error.complaint) from None
-        return Coded(codes, self._texts)
-
-    def _find(self, text: str | None) -> int:
-        matches = [] if text is None else self.finder.matches(text)
-        if len(matches) == 1:
-            return matches[0]
-        is_gap = text is None or is_missing(text) or self.family.unknown == "missing"
-        return len(self.names) if is_gap else self._unknown
+def _in_model_order(asked: Sequence[str], names: Sequence[str]) -> Sequence[str]:
+    """A column with one of the model's names goes in that place; the others fill the rest."""
+    if not asked or not names:
+        return asked or names
+    finder = NameFinder(names)
+    placed = {found[0]: each for each in asked if len(found := finder.matches(each)) == 1}
+    others = iter([each for each in asked if each not in placed.values()] + list(asked))
+    return [placed[n] if n in placed else next(others) for n in range(len(names))]
 
 
 def _named_as_states(columns: dict[str, Any], states: Sequence[object]) -> dict[str, Any]:
-    """Columns under the model's spelling of its states, if that is what they are named after."""
+    """Columns in the order and spelling of the states, if that is what they are named after."""
     finder = NameFinder(states)
-    matches = [finder.matches(name) for name in columns]
-    if sorted(matches) != [[state] for state in range(len(states))]:
+    by_state = {tuple(finder.matches(name)): column for name, column in columns.items()}
+    if by_state.keys() != {(n,) for n in range(len(states))}:
         return columns
-    return {str(states[n]): each for [n], each in zip(matches, columns.values(), strict=True)}
+    return {str(state): by_state[n,] for n, state in enumerate(states)}
 
 
 def _spelt_out(column: Floats | Coded) -> NDArray[Any]:
-    return np.array(column.texts, object)[column.codes] if isinstance(column, Coded) else column
+    if not isinstance(column, Coded):
+        return column
+    are_letters = all(text and len(text) == 1 for text in column.texts)  # far quicker than objects
+    return np.array(column.texts, "U1" if are_letters else object)[column.codes]
 
 
 def _joined(parts: Sequence[Any]) -> Floats | Coded:
@@ -265,12 +272,5 @@ def _joined(parts: Sequence[Any]) -> Floats | Coded:
         return np.concatenate(parts)
     texts = list(dict.fromkeys(text for part in parts for text in part.texts))
     codes = {text: code for code, text in enumerate(texts)}
-    recoded = [_recoded(part, codes.__getitem__, len(texts)) for part in parts]
+    recoded = [recode(part, codes.__getitem__, len(texts)) for part in parts]
     return Coded(np.concatenate(recoded), texts)
-
-
-def _recoded(column: Coded, code: Callable[[str | None], int], largest: int) -> Integers:
-    """The code of each step's text: in bytes if they will do, since genomes are long."""
-    table: Any = np.fromiter(map(code, column.texts), np.uint8 if largest < 256 else np.int64)
-    codes: Integers = table[column.codes]
-    return codes

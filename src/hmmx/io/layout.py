@@ -9,7 +9,7 @@ from statistics import multimode
 from typing import NamedTuple
 
 from hmmx.errors import HMMError
-from hmmx.io.cells import fold, is_figure, is_missing
+from hmmx.io.cells import FENCE, MARKDOWN_RULE, fold, is_figure, is_missing
 
 NO_SEPARATOR = "\x1f"  # stands in for a separator in a table of one column
 SAMPLE_ROWS = 200
@@ -79,25 +79,30 @@ def split_rows(lines: Iterable[str], separator: str) -> Iterable[Row]:
 
 
 def choose_separator(lines: Sequence[str], separators: str, one_column: bool) -> str:
-    """The first of `separators` that splits most rows. With `one_column`, the commas in
-    `x / 1,5 / 2,25` are taken to belong to the numbers."""
+    """The first of `separators` that splits most rows, unless it gives no column of figures and a
+    later one splits more. With `one_column`, the commas in `x / 1,5 / 2,25` belong to numbers."""
+    chosen, most = NO_SEPARATOR, 0
     for separator in separators:
-        rows = _filled_rows(lines, separator)
-        if not rows or _usual_width(rows) == 1:
+        rows = filled_rows(lines, separator)
+        if not rows or (width := _usual_width(rows)) == 1:
             continue
-        if separator == " " and len({len(row.cells) for row in _lower_half(rows)}) > 1:
+        n_split = sum(len(row.cells) == width for row in rows)
+        if separator == " " and (most or len({len(row.cells) for row in _lower_half(rows)}) > 1):
             continue
         if separator == "," and one_column and _commas_are_in_numbers(lines):
             break
-        return separator
-    return NO_SEPARATOR
+        if n_split > most:
+            chosen, most = separator, n_split
+            if any(all(map(is_figure, cells)) for cells in _samples(rows) if cells):
+                break
+    return chosen
 
 
 def choose_layout(
     lines: Sequence[str], separator: str, is_symbol: Callable[[str], bool], wanted: Collection[str]
 ) -> Layout:
     """Tell titles, header and data apart. `wanted` holds any column names that the user gave."""
-    rows = _filled_rows(lines, separator)
+    rows = filled_rows(lines, separator)
     if separator == NO_SEPARATOR:
         rows = [row for row in rows if row.cells[0].strip(",;")]
     if not rows:
@@ -120,16 +125,27 @@ def choose_number_style(
     numbers = list(filter(NUMBER.fullmatch, marked))
     for cell in filterfalse(_PERHAPS_THOUSANDS.fullmatch, numbers):
         return NumberStyle("," if cell.count(",") == 1 else ".", is_grouped=False)
-    # 1.120 is a fraction, unless it stands beside 963 or was saved where points mark thousands.
+    if not numbers:
+        return NumberStyle(".", is_grouped=False)
+    mark = "," if "," in numbers[0] else "."
     cells = (cell for column in columns for cell in layout.sample(column))
-    has_hundreds = any(re.fullmatch(r"-?\d{3}", cell) for cell in cells)
-    if numbers and ("," in numbers[0] or layout.separator == ";" or has_hundreds):
-        return None
-    return NumberStyle(".", is_grouped=False)
+    has_whole = any(re.fullmatch(r"-?\d{1,3}" if mark == "," else r"-?\d{3}", n) for n in cells)
+    # Semicolons go with decimal commas, and other separators with points. Even so, 1.120 beside
+    # 963 is in doubt, unless commas part the cells.
+    is_usual = (mark == ",") == (layout.separator == ";")
+    is_clear = is_usual and (layout.separator == "," or not has_whole)
+    return NumberStyle(mark, is_grouped=False) if is_clear else None
 
 
-def _filled_rows(lines: Sequence[str], separator: str) -> list[Row]:
-    return [row for row in split_rows(lines, separator) if any(row.cells)]
+def filled_rows(lines: Sequence[str], separator: str) -> list[Row]:
+    """The rows that are neither empty nor Markdown's decoration."""
+    return [
+        row
+        for row in split_rows(lines, separator)
+        if any(row.cells)
+        and not row.cells[0].startswith(FENCE)
+        and not (separator == "|" and re.fullmatch(MARKDOWN_RULE, "".join(row.cells)))
+    ]
 
 
 def _lower_half(rows: list[Row]) -> list[Row]:
@@ -146,7 +162,7 @@ def _column(rows: list[Row], column: int) -> list[str]:
 
 
 def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
-    filled = [line.strip() for line in lines if not is_missing(line)]
+    filled = [line.strip() for line in lines if not (is_missing(line) or FENCE in line)]
     numbers = [line for line in filled if NUMBER.fullmatch(line)]
     if 2 * len(numbers) < len(filled) - 2 or not numbers:
         return False
@@ -154,8 +170,13 @@ def _commas_are_in_numbers(lines: Sequence[str]) -> bool:
     return first > 0 and "," not in filled[first - 1]  # only a header can tell
 
 
+def _samples(rows: list[Row]) -> list[list[str]]:
+    """Some of the values in each column."""
+    return [_column(_lower_half(rows), n) for n in range(_usual_width(rows))]
+
+
 def _n_used_columns(rows: list[Row]) -> int:
-    return sum(bool(_column(_lower_half(rows), n)) for n in range(_usual_width(rows)))
+    return sum(map(bool, _samples(rows)))
 
 
 def _stands_alone(row: Row, n_used: int) -> bool:
@@ -184,9 +205,7 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
         may_be_symbol = column not in numeric  # the `t` above 1, 2, 3 is not thymine
         return is_figure(cell) or is_missing(cell) or (may_be_symbol and is_symbol(cell))
 
-    width = _usual_width(rows)
-    samples = [_column(_lower_half(rows), column) for column in range(width)]
-    n_used = _n_used_columns(rows)
+    samples, width, n_used = _samples(rows), _usual_width(rows), _n_used_columns(rows)
     numeric = {n for n, cells in enumerate(samples) if cells and all(map(is_figure, cells))}
     numeric -= {n for n in numeric if any(map(is_symbol, samples[n]))}
     telling = [

@@ -11,18 +11,33 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.errors import HMMError
-from hmmx.io.cells import is_missing
+from hmmx.io.cells import FENCE, is_missing
 from hmmx.io.records import ASCII, Coded, Records, Request, batched, find_step
 from hmmx.io.streams import fraction_read
 from hmmx.sequences import is_one_word, split_text
 
+# The commas in `1,5; 2,5` and `1,120, 963` do not part steps.
+_COMMA_IN_NUMBER = re.compile(r";|\d,\d{3}, |, \d{1,3},\d{3}")
+
 
 def read_lines(lines: Iterable[str], file: TextIO, request: Request) -> Iterator[Records]:
-    """Each line that is not blank is a sequence, named by its line number."""
-    filled = ((str(n), line.rstrip("\n")) for n, line in enumerate(lines, 1) if not line.isspace())
+    """Each line that holds any steps is a sequence, named by its line number."""
+    filled = filled_lines(lines, request)
     for batch in batched(filled, lambda pair: len(pair[1]), request.batch_steps):
         names, texts = map(list, zip(*batch, strict=True))
         yield _read(names, texts, request, "line {name}, step {step}", fraction_read(file))
+
+
+def filled_lines(lines: Iterable[str], request: Request) -> Iterator[tuple[str, str]]:
+    """Numbered lines, without comments or the separators with which spreadsheets pad short rows."""
+    is_symbol = request.is_symbol or (lambda text: False)
+    padding = "".join(mark for mark in "\n\t ,;" if not is_symbol(mark))
+    asides = FENCE if is_symbol("#") else (FENCE, "# ")
+    for number, line in enumerate(lines, 1):
+        if (text := line.removesuffix("\n").rstrip(padding)).strip() and not text.startswith(
+            asides
+        ):
+            yield str(number), text
 
 
 def read_typed(text: str, request: Request) -> Records:
@@ -51,7 +66,7 @@ def line_splitter(request: Request) -> Callable[[str], Sequence[str]]:
         return re.compile(r"[^;\s]+").findall
     is_symbol = request.is_symbol or (lambda text: False)
     separators = {mark: is_symbol(mark) for mark in ",; "}
-    splits_words = request.symbolic and request.has_letters
+    splits_words = request.symbolic and min(map(len, request.symbols), default=1) == 1
 
     def is_value(text: str) -> bool:
         if text in separators:
@@ -59,6 +74,8 @@ def line_splitter(request: Request) -> Callable[[str], Sequence[str]]:
         return is_symbol(text) or (not splits_words and is_one_word(text))
 
     def split(text: str) -> Sequence[str]:
+        if not request.symbolic and "," in text and _COMMA_IN_NUMBER.search(text):
+            return re.split(r"\s*;\s*|,\s+", text.strip())
         if ";" in text and not is_value(";") and not is_symbol(text):
             text = text.replace(";", ",")
         return split_text(text, is_value)
@@ -96,10 +113,11 @@ def _numbers(column: Coded, locate: partial[str], request: Request) -> Floats:
     numbers: Floats = np.array([parse(text or "") for text in column.texts])[column.codes]
     if (unread := np.isinf(numbers)).any():
         step = int(unread.argmax())
-        raise HMMError(
-            f"{locate(step)}: {column.texts[column.codes[step]]!r:.60} is not a finite number. "
-            "Correct it, or write NA for a missing value."
-        )
+        text = column.texts[column.codes[step]] or ""
+        remedy = "Correct it, or write NA for a missing value."
+        if "," in text:
+            remedy = "Remove any thousands separators, or pass --decimal , for decimal commas."
+        raise HMMError(f"{locate(step)}: {text!r:.60} is not a finite number. {remedy}")
     return numbers
 
 

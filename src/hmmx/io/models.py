@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from hmmx import limits
 from hmmx.errors import HMMError, suggestion
+from hmmx.io.cells import FENCE
 from hmmx.io.documents import from_document, to_document
 from hmmx.io.streams import PathLike, about, open_output, open_text
 from hmmx.model import HMM
@@ -17,6 +18,15 @@ from hmmx.model import HMM
 _DEEP_KEY = re.compile(
     rf"""(?:\.\s*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')\s*+){{{limits.MAX_NESTING}}}"""
 )
+_LONGEST_TYPED_LINE = 1_000
+_SLIPS = {
+    "[“”‘’]": 'Use straight quotation marks: "text".',
+    r"[=:,[]\s*\d+ */ *\d": 'Put ratios in quotes: "1/3".',
+    r"\d ?%": "Write 70% as 0.7.",
+    r"[=:,[]\s*\.\d": "Write .7 as 0.7.",
+    r"[=:] *\d+,\d": "Write 0,7 as 0.7.",
+    r"(?:[=:] *\[?) *[^\W\d_]": 'Put names in quotes: "categorical".',
+}
 _INNERMOST_LIST = re.compile(r"\[\n((?:[^\[\]{}\n]++\n)++) *\]")
 
 
@@ -43,7 +53,7 @@ def save(model: HMM, path: PathLike) -> None:
 
 def loads(text: str) -> HMM:
     """The model in some JSON or TOML text."""
-    document = _parse(text)
+    document = _parse(re.sub(f"(?m)^{FENCE}.*", "", text))
     _check_nesting(document)
     return from_document(document)
 
@@ -93,11 +103,18 @@ def _parse(text: str) -> Any:
     except HMMError:
         raise
     except ValueError as error:
-        has_ratio = re.search(r"[=:,[]\s*\d+ */ *\d+\s*[],}\n]", text)
         raise HMMError(
             f"it is not a model in valid {'JSON' if is_json else 'TOML or JSON'}: {error}. "
-            + ('Put ratios in quotes: "1/3".' if has_ratio else "See `hmmx example weather`.")
+            + _remedy(text, str(error))
         ) from None
+
+
+def _remedy(text: str, complaint: str) -> str:
+    """Advice on the line that a parser complains of."""
+    place = re.search(r"line (\d+)", complaint)
+    line = text.split("\n")[int(place[1]) - 1][:_LONGEST_TYPED_LINE] if place else ""
+    remedies = (remedy for slip, remedy in _SLIPS.items() if re.search(slip, line))
+    return next(remedies, "See `hmmx example weather`.")
 
 
 def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

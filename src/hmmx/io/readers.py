@@ -11,7 +11,7 @@ from hmmx.errors import HMMError
 from hmmx.io.cells import is_figure, is_missing
 from hmmx.io.fasta import read_fasta
 from hmmx.io.layout import NO_SEPARATOR, NUMBER, SAMPLE_ROWS, DoubtfulHeaderError, Layout
-from hmmx.io.lines import line_splitter, read_lines
+from hmmx.io.lines import filled_lines, line_splitter, read_lines
 from hmmx.io.records import Records, Request
 from hmmx.io.streams import PathLike, about, open_bytes
 from hmmx.io.tables import find_layout, read_parquet, read_text_table
@@ -58,24 +58,44 @@ def _read_text(
         head.append(line)
         if len(head) == SAMPLE_ROWS or len(line) > _LONGEST_ROW:
             break
+    separators = "\t;,|" if is_named_table else "\t;,| "
     if request.lines:
         layout = None
-    elif is_named_table or request.columns or request.by or request.n_columns > 1:
-        layout = find_layout(head, request, "\t;,|" if is_named_table else "\t;,| ")
+    elif request.columns or request.by or request.n_columns > 1:
+        layout = find_layout(head, request, separators)
+    elif _are_sequences(head, request):
+        layout = None
+    elif is_named_table:
+        layout = find_layout(head, request, separators)
     else:
-        layout = _layout_if_table(head, request)
+        layout = _layout_if_table(head, request, separators)
     if layout:
         yield from read_text_table(head, text, layout, name, request)
     else:
         yield from read_lines(chain(head, text), text, request)
 
 
-def _layout_if_table(head: list[str], request: Request) -> Layout | None:
+def _are_sequences(head: list[str], request: Request) -> bool:
+    """Whether the text is plainly no table: one row of numbers, or rows of the model's words."""
+    lines = [text for _, text in filled_lines(head, request)]
+    rows = list(map(line_splitter(request), lines))
+    steps = {step for row in rows for step in set(row) if not is_missing(step)}
+    if not steps or 2 * sum(len(row) > 1 for row in rows) <= len(rows):
+        return False
+    if not request.symbolic:
+        return len(rows) == 1 and len(rows[0]) > 2 and all(map(NUMBER.fullmatch, steps))
+    is_symbol = request.is_symbol
+    # A column may count in symbols, and a header may be spelt in them.
+    could_be_table = len(rows) > 1 and (any(map(is_figure, steps)) or isinstance(rows[0], str))
+    return is_symbol is not None and not could_be_table and all(map(is_symbol, steps))
+
+
+def _layout_if_table(head: list[str], request: Request, separators: str) -> Layout | None:
     """The layout of text of no known kind, unless it looks like one sequence a line."""
     if not head or len(head[-1]) > _LONGEST_ROW:
         return None
     try:
-        layout = find_layout(head, request, "\t;, ")
+        layout = find_layout(head, request, separators)
     except DoubtfulHeaderError:
         return None
 
@@ -99,6 +119,8 @@ def _layout_if_table(head: list[str], request: Request) -> Layout | None:
         is_table &= not any(is_sequence(line.strip()) for line in head)
     elif layout.header:
         is_table = not any(map(is_step, layout.header.cells)) or any(map(is_figure, cells))
+        if request.is_symbol and layout.separator == " ":  # or is it a title, above sequences?
+            is_table &= any(is_figure(cell) or not is_step(cell) for cell in cells)
     else:
         # 1900,13 on many lines is more likely a table, or decimal commas: the reader will ask.
         is_tall = len(layout.rows) > len(layout.names)

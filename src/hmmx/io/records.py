@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
@@ -26,8 +27,8 @@ class Request:
     n_columns: int = 1
     by: str | None = None
     symbolic: bool | Collection[int] = False  # whether all columns hold symbols, or which do
-    is_symbol: Callable[[str], bool] | None = None  # known only with a model
-    has_letters: bool = True  # whether some symbol is one character, so that a word may be split
+    symbols: Sequence[str] = ()  # these two are known only with a model
+    is_symbol: Callable[[str], bool] | None = None
     decimal: Literal[".", ","] | None = None
     lines: bool = False  # one sequence a line, whatever the file looks like
     keep: bool = False  # also read a table's id and time columns, and the order of its rows
@@ -79,6 +80,13 @@ def batched(
             batch, steps = [], 0
     if batch:
         yield batch
+
+
+def recode(column: Coded, code: Callable[[str | None], int], largest: int) -> Integers:
+    """The code of each step's text: in bytes if they will do, since genomes are long."""
+    table: Any = np.fromiter(map(code, column.texts), np.uint8 if largest < 256 else np.int64)
+    codes: Integers = table[column.codes]
+    return codes
 
 
 def find_step(lengths: Integers, step: int) -> tuple[int, int]:

@@ -116,7 +116,7 @@ def _probability_columns(
 
 def _runs(data: Data, states: Integers) -> tuple[Integers, Integers, Integers, dict[str, Column]]:
     """Each run's first and last flat step, its sequence, and its span within that."""
-    offsets = data.sequences.offsets
+    offsets = data.offsets
     edges = np.union1d(np.flatnonzero(states[1:] != states[:-1]) + 1, offsets)
     firsts, stops = edges[:-1], edges[1:]
     owners = offsets.searchsorted(firsts, side="right") - 1

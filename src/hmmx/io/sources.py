@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from hmmx.io.cells import FENCE, MARKDOWN_RULE
 from hmmx.io.database import Database
 from hmmx.io.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout, Row, split_rows
 
@@ -60,17 +61,19 @@ def text_source(database: Database, head: list[str], rest: TextIO, layout: Layou
         parallel=not has_quotes,
         buffer_size=4 * _CHUNK,
     ).create_view("source")
+    is_fence, joined = f"c0 ^@ '{FENCE}'", f"concat({', '.join(cells)})"
     if is_single:
         return Source(
             layout,
             row,
-            is_skipped="c0 < '<' AND c0 <> '' AND trim(c0, ',; ') = ''",
+            is_skipped=f"{is_fence} OR (c0 < '<' AND c0 <> '' AND trim(c0, ',; ') = '')",
             is_blank_line="coalesce(c0 ^@ ' ' AND trim(c0) = '', true)",
         )
+    is_rule = f"regexp_full_match({joined}, '{MARKDOWN_RULE}')" if separator == "|" else "false"
     return Source(
         layout,
         row,
-        is_skipped=f"c0 < '!' AND trim(concat({', '.join(cells)}), ' \t') = ''",
+        is_skipped=f"{is_fence} OR {is_rule} OR (c0 < '!' AND trim({joined}, ' \t') = '')",
         is_ragged=f"c{width - 1} IS NULL OR concat({', '.join(cells[width:])}) <> ''",
     )
 

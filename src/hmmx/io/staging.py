@@ -53,8 +53,8 @@ class _Staging:
                 WHEN {source.is_blank_line} THEN {BLANK_LINE}
                 WHEN {source.is_skipped} THEN {_SKIPPED}
                 WHEN {source.is_ragged} THEN {_RAGGED}
-                WHEN {is_totals} THEN {_TOTALS}
                 WHEN {is_note} THEN {_NOTE}
+                WHEN {is_totals} THEN {_TOTALS}
                 WHEN {"false" if by is None else f"{_text(by)} = ''"} THEN {_NO_ID}
                 ELSE {DATA} END::TINYINT AS kind
             FROM source""")
@@ -62,16 +62,20 @@ class _Staging:
     def _strangers(self) -> tuple[str, str]:
         """SQL conditions on the first label that is not the id: that its row holds totals, and
         that it is a note, such as `Source: a survey,`, which would pass for a missing step."""
-        label = next((n for n in self._choice.labels if n != self._choice.by), None)
+        by = self._choice.by
+        label = next((n for n in self._choice.labels if n != by), by)
         if label is None or not self._source.is_text:
             return "false", "false"
         sample = self._source.layout.sample(label)
-        if 2 * sum(map(is_figure, sample)) <= len(sample):
+        if label == by or 2 * sum(map(is_figure, sample)) <= len(sample):
             return _matches(label, _TOTAL, f"contains(lower(c{label}), 'total')"), "false"
-        is_word = f"(c{label} >= 'A' OR c{label} < '0')"
+        could_be_word = f"(c{label} >= 'A' OR c{label} < '0')"
+        is_word = f"NOT {_matches(label, _MISSING_OR_NUMBER, could_be_word)}"
         is_empty = " AND ".join(f"{_text(n)} = ''" for n in self._choice.observed)
-        is_note = f"{is_empty} AND NOT {_matches(label, _MISSING_OR_NUMBER)}"
-        return _matches(label, _SUMMARY, is_word), f"CASE WHEN {is_word} THEN {is_note} END"
+        # Among times, any word is suspect. Ids repeat, and may run 1, 2, X.
+        are_times = len(set(sample)) == len(sample)
+        is_totals = is_word if are_times else _matches(label, _SUMMARY, could_be_word)
+        return is_totals, f"CASE WHEN {is_word} THEN {is_empty} END"
 
     def _number_style(self) -> NumberStyle:
         if not self._numeric or not self._source.is_text:
@@ -103,7 +107,7 @@ class _Staging:
         if not fault:
             return
         index, kind, *parsed = fault
-        if kind == _TOTALS:
+        if kind == _TOTALS and None not in parsed:
             self._refuse_totals(index)
         place, cells = self._source.row(index)
         if kind == _RAGGED:
@@ -119,13 +123,15 @@ class _Staging:
                 f"{place} has no {self._request.by!r}. Give every row its sequence's id."
             )
         column = self._choice.observed[parsed.index(None)]
+        cell, remedy = cells[column], "Correct it, or write NA for a missing value."
+        if len(cell.split()) > 2 and len(cells) == 1:
+            remedy = "Pass --lines if each line is a sequence."
+        elif is_figure(cell) and not set(cell[1:]) & set("-/:"):
+            remedy = "Remove any thousands separators, or name the decimal mark with --decimal."
+        elif index == 0 and len(cells) == 1 and cell[:1].isalpha():
+            remedy += " If it is the column's name, give it to --column."
         raise HMMError(
-            f"{place}, column {self._names[column]!r}: {cells[column]!r} is not a number. "
-            + (
-                "Remove any thousands separators, or name the decimal mark with --decimal."
-                if is_figure(cells[column]) and not set(cells[column][1:]) & set("-/:")
-                else "Correct it, or write NA for a missing value."
-            )
+            f"{place}, column {self._names[column]!r}: {cell!r} is not a number. {remedy}"
         )
 
     def check_last_row(self) -> None:
@@ -134,7 +140,7 @@ class _Staging:
             index, last, total, largest, n_terms = self._database.first_row(f"""
                 SELECT max(rowid), arg_max(v{n}, rowid), sum(v{n}), max(abs(v{n})), count(*)
                 FROM cells WHERE kind = {DATA} AND isfinite(v{n}) AND v{n} <> 0""")
-            if n_terms < 4 or abs(total - 2 * last) > 1e-6 * abs(last):
+            if n_terms < 3 or abs(total - 2 * last) > 1e-6 * abs(last):
                 continue
             # Small whole numbers add up by chance, and a row with its own date or number is data.
             labels = [self._source.row(index)[1][n] for n in self._choice.labels]

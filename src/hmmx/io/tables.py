@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from hmmx.errors import HMMError
-from hmmx.io.cells import is_figure
+from hmmx.io.cells import fold, is_figure
 from hmmx.io.columns import choose_columns
-from hmmx.io.layout import NO_SEPARATOR, Layout, Row, choose_layout, choose_separator, split_rows
+from hmmx.io.layout import NO_SEPARATOR, Layout, Row, choose_layout, choose_separator, filled_rows
 from hmmx.io.records import Records, Request
 from hmmx.io.streams import PathLike, about, open_text
 from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
@@ -17,6 +18,8 @@ from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
 if TYPE_CHECKING:
     from hmmx.io.database import Database
     from hmmx.io.sources import Source
+
+_MOST_COMPARED = 1_000
 
 
 def find_layout(head: list[str], request: Request, separators: str) -> Layout:
@@ -27,9 +30,7 @@ def find_layout(head: list[str], request: Request, separators: str) -> Layout:
         separators = separators.replace(",", "")  # no header says whether 1,5 is one cell or two
     separator = choose_separator(head, separators, one_column)
     wanted = [*request.columns, *filter(None, [request.by])]
-    return choose_layout(
-        head, separator, _symbol_test(request, list(split_rows(head, separator))), wanted
-    )
+    return choose_layout(head, separator, _symbol_test(request, head, separator), wanted)
 
 
 def read_text_table(
@@ -43,6 +44,8 @@ def read_text_table(
             "every other line is blank, and in one column a blank line is a missing step. "
             "Delete the blank lines, or write NA on them."
         )
+    if layout.separator == NO_SEPARATOR and layout.header and not request.columns:
+        _check_lone_header(layout.header, layout.rows, request)
     with temporary_database(request.n_columns) as database:
         yield from _read(database, text_source(database, head, rest, layout), name, request)
 
@@ -64,7 +67,7 @@ def read_cells(path: PathLike) -> list[Row]:
             raise HMMError(f"it is longer than {MAX_CHECK_TABLE_CHARACTERS:,} characters.")
         spaced = any(re.search(r"\d,\d+ +\d+,\d", line) for line in lines)
         separator = choose_separator(lines, "\t;| " if spaced else "\t;|, ", one_column=False)
-        rows = [row for row in split_rows(lines, separator) if any(row.cells)]
+        rows = filled_rows(lines, separator)
     is_wide = any(any(row.cells[1:]) for row in rows)
     while is_wide and not any(rows[0].cells[1:]) and not is_figure(rows[0].cells[0]):
         del rows[0]
@@ -83,9 +86,29 @@ def _read(database: "Database", source: "Source", name: str, request: Request) -
     yield from Batches(database, source, choice, request).read(name)
 
 
-def _symbol_test(request: Request, rows: list[Row]) -> Callable[[str], bool]:
+def _check_lone_header(header: Row, rows: list[Row], request: Request) -> None:
+    """In one column of symbols, a mistyped first step must not pass for the header, nor a header
+    under a title for a step."""
+    name = header.cells[0]
+    symbols = {fold(symbol): symbol for symbol in request.symbols[:_MOST_COMPARED]}
+    if nearest := get_close_matches(fold(name), symbols, n=1, cutoff=0.75):
+        raise HMMError(
+            f"line {header.line}: {name!r} could be the header, or a slip for "
+            f"{symbols[nearest[0]]!r}. Correct it, or name the column with --column."
+        )
+    counts = Counter(fold(row.cells[0]) for row in rows)
+    lone = [row for row in rows if counts[fold(row.cells[0])] == 1]
+    if request.symbolic and not symbols and len(rows) > 5 and lone == rows[:1]:
+        raise HMMError(
+            f"line {rows[0].line}: {rows[0].cells[0]!r} could be the header, or a rare symbol. "
+            "Name the column with --column."
+        )
+
+
+def _symbol_test(request: Request, head: list[str], separator: str) -> Callable[[str], bool]:
     """With no model to ask, a word is a symbol if it recurs: a column's name does not."""
     if request.is_symbol:
         return request.is_symbol
-    counts = Counter(cell for row in rows for cell in set(row.cells) if request.symbolic)
-    return lambda cell: counts[cell] > 1
+    rows = filled_rows(head, separator) if request.symbolic else []
+    counts = Counter(cell for row in rows for cell in set(map(fold, row.cells)))
+    return lambda cell: counts[fold(cell)] > 1
