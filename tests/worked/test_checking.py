@@ -163,7 +163,7 @@ def test_working_from_rounded_or_unrescaled_numbers_is_allowed_and_named():
     [
         ([], "no cells"),
         (None, "each of the 2 states"),
-        ([[0.1, 0.2, 0.3]] * 3, "3 rows of 3 cells"),
+        ([[0.1, 0.2, 0.3]] * 3, "3 × 3 cells"),
         (RIGHT * 2, "up to 3 steps"),
         ([[0.42, 0.04], [0.062, "0.o45"]], "Row 2, column 2 .* '0.o45'"),
         ([[0.42, 0.04], ["#DIV/0!", 0.045]], "Row 2, column 1 .* '#DIV/0!'"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.compiler import kernel
 from hmmx.engine.threads import parallel_map
 
@@ -12,8 +12,7 @@ _CELLS_PER_CALL = 1 << 20
 def best_states(posteriors: Floats) -> Integers:
     """The column of each row's largest entry; the first, where they tie."""
     states = np.empty(len(posteriors), np.int32)
-    size = 1 + _CELLS_PER_CALL // posteriors.shape[1]
-    blocks = [slice(start, start + size) for start in range(0, len(states), size)]
+    blocks = slices(len(states), 1 + _CELLS_PER_CALL // posteriors.shape[1])
     parallel_map(lambda steps: _best_states(posteriors[steps], states[steps]), blocks)
     return states
 

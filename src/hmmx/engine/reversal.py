@@ -5,12 +5,11 @@ weights lie between 0 and 1 and sum to 1, so whatever is built from them needs n
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.arrays import Booleans, Floats, Integers, slices
 from hmmx.engine.chain import Chain
 from hmmx.engine.compiler import inlined, kernel
 from hmmx.engine.threads import parallel_map
@@ -75,7 +74,7 @@ def sample_paths(
     is_last = np.zeros(n_steps + 1, bool)
     is_last[offsets] = True
     totals = np.empty(n_states)
-    for steps in reversed(list(_blocks(n_steps, 16 * n + min(n * n_states, len(weights))))):
+    for steps in reversed(_blocks(n_steps, 16 * n + min(n * n_states, len(weights)))):
         logs = log_beliefs[steps]
         uniforms, beliefs, lasts = rng.random((len(logs), n)), np.exp(logs), is_last[1:][steps]
         _sample_back(incoming, beliefs, logs, lasts, uniforms, steps.start, totals, weights, paths)
@@ -92,22 +91,21 @@ def smooth_with_lag(incoming: Incoming, log_beliefs: Floats, lag: int) -> Floats
         lanes, weights = np.empty((2, n_states, len(logs) - lag)), np.empty(len(incoming.sources))
         _smooth_with_lag(incoming, np.exp(logs), logs, lanes, weights, out[steps])
 
-    parallel_map(smooth, list(_blocks(n_steps, len(incoming.sources) * (1 + lag // 256))))
+    parallel_map(smooth, _blocks(n_steps, len(incoming.sources) * (1 + lag // 256)))
     return out
 
 
 def smooth_to_last(incoming: Incoming, log_beliefs: Floats) -> Floats:
     """P(state at t | x up to the last step), for every t."""
     out, weights = np.exp(log_beliefs), np.empty(len(incoming.sources))
-    for steps in reversed(list(_blocks(len(out) - 1, len(weights)))):
+    for steps in reversed(_blocks(len(out) - 1, len(weights))):
         logs = log_beliefs[steps]
         _smooth_back(incoming, np.exp(logs), logs, weights, out[steps.start : steps.stop + 1])
     return out
 
 
-def _blocks(n_steps: int, work_per_step: int) -> Iterator[slice]:
-    size = min(_STEPS_PER_CALL, 1 + _WORK_PER_CALL // max(work_per_step, 1))
-    return (slice(start, min(start + size, n_steps)) for start in range(0, n_steps, size))
+def _blocks(n_steps: int, work_per_step: int) -> list[slice]:
+    return slices(n_steps, min(_STEPS_PER_CALL, 1 + _WORK_PER_CALL // max(work_per_step, 1)))
 
 
 @inlined

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.chain import Chain
 from hmmx.engine.compiler import inlined, kernel
 from hmmx.engine.transitions import Edges
@@ -35,10 +35,21 @@ def draw_from_rows(table: Floats, rows: Integers, rng: np.random.Generator) -> I
     sources, targets = np.nonzero(table)
     distributions = _Rows.from_edges(Edges(sources, targets, table[sources, targets]), len(table))
     drawn = np.array(rows, np.int64)
-    for start in range(0, len(drawn), _LARGEST_BLOCK):
-        block = drawn[start : start + _LARGEST_BLOCK]
-        _draw_in_place(distributions, block, rng.random(len(block)))
+    for steps in slices(len(drawn), _LARGEST_BLOCK):
+        _draw_in_place(distributions, drawn[steps], rng.random(steps.stop - steps.start))
     return drawn
+
+
+def circuit(chain: Chain) -> Edges:
+    """The edges in row order, with a state K between walks: after the end, before the start."""
+    outside, starts = chain.n_states, np.flatnonzero(chain.start)
+    parts = [chain.edges, Edges(np.full_like(starts, outside), starts, chain.start[starts])]
+    if chain.end is not None:
+        ends = np.flatnonzero(chain.end)
+        parts.append(Edges(ends, np.full_like(ends, outside), chain.end[ends]))
+    sources, targets, probabilities = (np.concatenate(each) for each in zip(*parts, strict=True))
+    order = np.argsort(sources, kind="stable")
+    return Edges(sources[order], targets[order], probabilities[order])
 
 
 def walk(
@@ -48,19 +59,8 @@ def walk(
 
     A walk stops at the chain's end or after `longest` steps, and adds its steps to `lengths`.
     """
-    # One more state stands between walks: the end leads to it, and it leads to the start.
     outside = chain.n_states
-    starts = np.flatnonzero(chain.start)
-    parts = [chain.edges, Edges(np.full_like(starts, outside), starts, chain.start[starts])]
-    if chain.end is not None:
-        ends = np.flatnonzero(chain.end)
-        parts.append(Edges(ends, np.full_like(ends, outside), chain.end[ends]))
-    sources, targets, probabilities = (np.concatenate(each) for each in zip(*parts, strict=True))
-    order = np.argsort(sources, kind="stable")
-    moves = _Rows.from_edges(
-        Edges(sources[order], targets[order], probabilities[order]), outside + 1
-    )
-
+    moves = _Rows.from_edges(circuit(chain), outside + 1)
     sequence, state, size = 0, outside, _FIRST_BLOCK
     while sequence < len(lengths) and longest:
         states = np.empty(size, np.int32)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from hmmx import engine, limits
 from hmmx.alphabet import Alphabet
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats, Integers, slices
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
 from hmmx.sequences import Sequences, StepError, encode
@@ -93,10 +92,9 @@ def cannot_end(index: int, sequence: object = None) -> StepError:
     return StepError("ending", index, complaint, sequence)
 
 
-def blocks(n_steps: int, n_states: int) -> Iterator[slice]:
+def blocks(n_steps: int, n_states: int) -> list[slice]:
     """Ranges of steps whose tables are small enough to keep memory bounded."""
-    size = 1 + _CELLS_PER_BLOCK // n_states
-    return (slice(start, min(start + size, n_steps)) for start in range(0, n_steps, size))
+    return slices(n_steps, 1 + _CELLS_PER_BLOCK // n_states)
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from hmmx import limits
 from hmmx.arrays import Integers
-from hmmx.engine.sampling import walk
+from hmmx.engine.sampling import circuit, walk
 from hmmx.errors import HMMError
 from hmmx.inference.longrun import closed_classes
 from hmmx.inference.problem import Model, generator, whole_number
@@ -19,13 +19,14 @@ def sample(model: Model, length: int | None, n_sequences: int | None, rng: Any) 
     count = 1 if n_sequences is None else whole_number("n_sequences", n_sequences)
     if length is None:
         _require_ending(model)
-    longest = limits.MAX_SAMPLED_STEPS + 1 if length is None else whole_number("length", length)
+    too_long = limits.MAX_SAMPLED_STEPS + 1
+    longest = too_long if length is None else whole_number("length", length)
     _check_steps(count * max(longest, 1) if chain.end is None else count)
 
     lengths = np.zeros(count, np.int64)
     parts: list[Integers] = [np.empty(0, np.int32)]
     n_steps = 0
-    for part in walk(chain, lengths, min(longest, limits.MAX_SAMPLED_STEPS + 1), rng):
+    for part in walk(chain, lengths, min(longest, too_long), rng):
         parts.append(part)
         _check_steps(n_steps := n_steps + len(part))
     indices = np.concatenate(parts)
@@ -47,12 +48,10 @@ def _require_ending(model: Model) -> None:
         raise HMMError("this model has no end probabilities, so sample needs a length.")
     if chain.end.all():
         return
-    # Join each end to the start through one more state. Walks end if that state's class is closed.
-    outside, starts, ends = chain.n_states, np.flatnonzero(chain.start), np.flatnonzero(chain.end)
-    sources = np.concatenate([chain.edges.sources, ends, np.full_like(starts, outside)])
-    targets = np.concatenate([chain.edges.targets, np.full_like(ends, outside), starts])
-    classes, closed = closed_classes(sources, targets, outside + 1)
-    if classes[outside] not in closed:
+    # Every walk ends if nothing leads away from the class of the state between walks, the last.
+    sources, targets, _ = circuit(chain)
+    classes, closed = closed_classes(sources, targets, chain.n_states + 1)
+    if classes[-1] not in closed:
         raise HMMError(
             "this model can reach states from which it never ends, so sample needs a length."
         )

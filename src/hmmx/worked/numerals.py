@@ -6,7 +6,7 @@ from fractions import Fraction
 from math import log10
 from typing import Literal, NamedTuple, TypeAlias
 
-Numbers: TypeAlias = Literal["auto", "decimals", "fractions"]
+Notation: TypeAlias = Literal["auto", "decimals", "fractions"]
 
 _SHORT_FRACTION = 10**6
 _READABLE_FRACTION = 10**60
@@ -33,7 +33,7 @@ class NumberStyle:
     "auto" writes a fraction only where it is short and no decimal is exact, as for a sixth.
     """
 
-    numbers: Numbers = "auto"
+    numbers: Notation = "auto"
     digits: int = 10
 
     def write(self, value: Fraction) -> Numeral:

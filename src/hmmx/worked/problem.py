@@ -112,7 +112,8 @@ def _printable(name: object) -> Name:
 def _quantities(symbols: Sequence[Formula], numbers: Numbers) -> list[Quantity]:
     """The entries of a vector or matrix, row after row."""
     values, typed = (np.ravel(each).tolist() for each in _exact_and_typed(numbers))
-    return [Quantity(*each[:2], typed=each[2]) for each in zip(symbols, values, typed, strict=True)]
+    entries = zip(symbols, values, typed, strict=True)
+    return [Quantity(symbol, value, typed=as_typed) for symbol, value, as_typed in entries]
 
 
 def _exact_and_typed(numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -76,14 +76,13 @@ def as_grid(table: Any) -> Grid:
         rows = _labelled_rows(list(table), list(table.values()))
     else:
         lines = _listed(table)
-        nested = any(len(_listed(line)) != 1 or _listed(line)[0] is not line for line in lines)
-        rows = _labelled_rows(None, lines if nested else [lines])
+        rows = _labelled_rows(None, lines if any(map(_is_line, lines)) else [lines])
     rows = [["" if cell is None else str(cell).strip() for cell in row] for row in rows]
     if rule := next((row for row in rows if any(map(_MARKDOWN_RULE.fullmatch, row))), None):
         rows = [list(compress(row, rule)) for row in rows if row is not rule]
     if len(rows) > 1 and len(rows[0]) == len(rows[1]) - 1 and not any(map(_is_value, rows[0])):
         rows[0].insert(0, "")  # a header with nothing above the row labels, as R writes it
-    return _transposed(_transposed(rows))
+    return _transposed(_transposed(rows))  # which pads the short rows
 
 
 def _labelled_rows(labels: list[Any] | None, lines: list[Any]) -> list[list[Any]]:
@@ -95,8 +94,12 @@ def _labelled_rows(labels: list[Any] | None, lines: list[Any]) -> list[list[Any]
     return [[label, *row] for label, row in zip(labels, rows, strict=True)] if labels else rows
 
 
+def _is_line(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
 def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(value) if _is_line(value) else [value]
 
 
 def _transposed(grid: Grid) -> Grid:
@@ -209,7 +212,7 @@ def _why_unreadable(grid: Grid, states: Sequence[str], steps: int) -> str:
                 f"Row {row + 1}, column {column + 1} of the table is {cell!r}, which is "
                 "not a number. Write one such as 0.062, 6.2e-2 or 31/500, or leave the cell empty."
             )
-    shape = f"{len(grid)} rows of {len(grid[0])} cells" if grid else "no cells"
+    shape = f"{len(grid)} × {len(grid[0])} cells" if grid else "no cells"
     return (
         f"The table has {shape}. Give it a row (or a column) for each of up to {steps} steps, with "
         f"a number for each of the {len(states)} states: {', '.join(states)}."

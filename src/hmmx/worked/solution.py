@@ -15,7 +15,7 @@ from hmmx.sequences import Sequences
 from hmmx.worked import narration, recursions
 from hmmx.worked.document import Block, Diagram, Document
 from hmmx.worked.expressions import Edge, Node
-from hmmx.worked.numerals import Numbers, NumberStyle, natural_log
+from hmmx.worked.numerals import Notation, NumberStyle, natural_log
 from hmmx.worked.problem import LONGEST_LISTED, Problem
 from hmmx.worked.recursions import Recursion
 from hmmx.worked.render import Rendered
@@ -90,7 +90,7 @@ def explain(
     method: Method = "forward",
     *,
     path: Any = None,
-    numbers: Numbers = "auto",
+    numbers: Notation = "auto",
     digits: int = 10,
 ) -> Solution:
     """Work out the probability of the sequence `x` step by step, in exact arithmetic.
@@ -193,13 +193,13 @@ def _values(table: Recursion) -> list[list[Fraction]]:
 
 
 def _check_arguments(
-    model: HMM, x: Any, method: Method, path: Any, numbers: Numbers, digits: int
+    model: HMM, x: Any, method: Method, path: Any, numbers: Notation, digits: int
 ) -> None:
     if not isinstance(model, HMM):
         raise HMMError(f"explain takes a model and then a sequence, not a {type(model).__name__}.")
     if isinstance(x, Sequences):
         raise HMMError("a worked solution is for one sequence. Choose one, as in sequences[0].")
-    for name, value, choices in (("method", method, Method), ("numbers", numbers, Numbers)):
+    for name, value, choices in (("method", method, Method), ("numbers", numbers, Notation)):
         if value not in get_args(choices):
             raise HMMError(f"unknown {name} {value!r}. {suggestion(value, get_args(choices))}")
     if path is None and method == "path":
