@@ -94,6 +94,9 @@ def test_saved_forms_give_the_clean_values(saved, form):
         ("t,x\n1,1.120\n2,2.500\n", {}, [1.12, 2.5]),
         ("t,x\n1,101.325\n2,100\n", {}, [101.325, 100]),
         ("t;x\n1;1,250\n2;2,500\n", {}, [1.25, 2.5]),
+        ("Results, site 4\nday,x\nMon,1\nTue,2\n", {}, [1, 2]),
+        ("Earthquakes\ncount\n13\n14\n", {}, [13, 14]),
+        ("River flow\nFlow\n13\n14\n", {}, [13, 14]),
         ("time\n1.5\n2.5\n", {}, [1.5, 2.5]),
         ("subject,time\n1,530\n1,610\n2,480\n2,700\n", {}, [530, 610, 480, 700]),
         ("1,2,3,4\n", {}, [1, 2, 3, 4]),
@@ -135,8 +138,9 @@ def test_reads(saved, text, options, expected):
         ("year,x\n1900,1\n1901,2\n1902,6\nMittelwert,3\n", "line 5 looks like a row of totals"),
         ("year,x\n1900,1\n1901,2\n,3\n", "line 4 looks like a row of totals"),
         ("group,time\n1,530\n1,610\n2,480\n2,700\n2,520\n", "its columns are"),
-        ("Earthquakes\ncount\n13\n14\n", "line 2, .*give it to --column"),
+        ("Earthquakes\nmajor\n13\n14\n", "line 2, .*give it to --column"),
         ("1 2 3\n4 5 6\n", "line 1, .*--lines"),
+        ("year\n1900\n1901\n", "its columns are 'year'"),
         ("t,x\n1,1 120\n", "line 2, .*thousands"),
         ("t,x\n1,1,120\n2,1,160\n", "line 2 has 3 cells where the table has 2"),
         ("t,x\n" + "1,5\n" * 300 + "2,1,1,1,1\n", "line 302 has 5 cells"),
@@ -147,7 +151,7 @@ def test_reads(saved, text, options, expected):
         ("t,x\n1,2\n2,inf\n", "line 3: inf is not finite"),
         ("1,5\n2,25\n", "2 columns with no header.*--decimal ,"),
         ("1900,13\n1901,14\n1902,8\n1903\n", "2 columns with no header"),
-        ("a,b\n1,2\n", "its columns are 'a', 'b'. Choose 1 with --column"),
+        ("a,b\n1,2\n", "its columns are 'a', 'b'. Choose with --column"),
         ("x\r\r\n1\r\r\n2\r\r\n3\r\r\n4\r\r\n", "every other line is blank"),
         ("0\n" + "1.5\n" * 6, "line 1 could be data, or the numbers of the columns"),
         ("t,x\n", "no observations"),
@@ -230,6 +234,22 @@ def test_a_comma_within_a_number_parts_no_steps(saved, text):
         values(saved(text, "data.txt"))
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("UP\nDOWN\nUP\nDOWN\n", [["UP", "DOWN", "UP", "DOWN"]]),
+        ("10\n12\n10\n", [["10", "12", "10"]]),
+        ("ROLL\n1\n2\n2\n", [["1", "2", "2"]]),
+        ("```\nsun\nrain\nsun\nrain\n```\n", [["sun", "rain", "sun", "rain"]]),
+        ("acgt\nacc\n", [list("acgt"), list("acc")]),
+        ("HTH\nHHT\nTTH\nHTH\nHHT\n", list(map(list, ["HTH", "HHT", "TTH", "HTH", "HHT"]))),
+    ],
+)
+def test_without_a_model_words_are_told_from_sequences(saved, text, expected):
+    data = read_data([saved(text, "data.txt")], symbolic=True)
+    assert [part.tolist() for part in data.sequences] == expected
+
+
 def test_without_a_model_each_symbol_has_one_spelling(saved):
     path = saved("t,x\n1,Work\n2,3.0\n3,work\n4,3\n5,é\n6,e\u0301\n")
     with pytest.raises(hmmx.HMMError, match=r"line 4: 'work' differs from 'Work'.*--case"):
@@ -249,6 +269,7 @@ def test_symbols_match_loosely_but_a_declared_one_is_never_missing(saved):
     ("example", "text", "columns", "expected"),
     [
         ("umbrella", "day,umbrella\n1,umbrella\n2,none\n", ["umbrella"], ["umbrella", "none"]),
+        ("umbrella", "day,umbrella\n1,umbrella\n2,none\n", [], ["umbrella", "none"]),
         ("umbrella", "Umbrella\numbrella\nnone\n", ["umbrella"], ["umbrella", "none"]),
         ("gc-content", "t,base\n1,T\n2,A\n", [], ["T", "A"]),
     ],

@@ -1,4 +1,4 @@
-"""What one cell of text may be: missing, a number, or another spelling of a known name."""
+"""What one cell of text may be: missing, a number, a column's name, or another spelling."""
 
 import re
 import unicodedata
@@ -14,6 +14,14 @@ MARKDOWN_RULE = r"[ :|]*---[- :|]*"
 _FIGURE = re.compile(r"[-+−]?[.,]?\d(?:[-+\d.,:/'’\sTZ]|[eE](?=[-+\d]))*")
 # pandas writes 3 as 3.0 in a column with gaps; hmmx writes =a as '=a, for spreadsheets.
 _DECORATION = re.compile(r"(?<=\d)[.,]0+$|^'(?=[-+=@])")
+_ID = re.compile(
+    r"#|idx|index|__index_level_\d__|unnamed: \d+|row|pos|position|sequence|chrom|name"
+    r"|(.*[ _.-])?id|subject|patient|animal|site|station|trial"
+)
+_TIME = re.compile(
+    r"t|(.*[ _.-])?(date|datetime|timestamp)"
+    r"|(time|year|quarter|month|week|day|hour)( ?[(\[].*|_m?s)?"
+)
 
 
 def is_missing(cell: str) -> bool:
@@ -23,6 +31,14 @@ def is_missing(cell: str) -> bool:
 def is_figure(cell: str) -> bool:
     """Whether this looks like a number, date, time or truth value, however it is punctuated."""
     return _FIGURE.fullmatch(cell) is not None or cell.lower() in ("true", "false")
+
+
+def is_id_name(name: str) -> bool:
+    return bool(_ID.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name))
+
+
+def is_time_name(name: str) -> bool:
+    return bool(_TIME.fullmatch(fold(name)))
 
 
 def fold(name: str) -> str:

@@ -6,18 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hmmx.errors import HMMError, suggestion
-from hmmx.io.cells import NameFinder, fold, is_figure
+from hmmx.io.cells import NameFinder, fold, is_figure, is_id_name, is_time_name
 from hmmx.io.layout import Layout
 from hmmx.io.records import Request
 
-_ID = re.compile(
-    r"|#|idx|index|__index_level_\d__|unnamed: \d+|row|pos|position|sequence|chrom|name"
-    r"|(.*[ _.-])?id|subject|patient|animal|site|station|trial"
-)
-_TIME = re.compile(
-    r"t|(.*[ _.-])?(date|datetime|timestamp)"
-    r"|(time|year|quarter|month|week|day|hour)( ?[(\[].*|_m?s)?"
-)
 _DATE_OR_CLOCK = re.compile(r"\d+([-/.])\d+\1\d+|\d{4}-\d\d$|\d+:\d\d")
 _PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?")
 _MOST_LEADING = 3
@@ -50,7 +42,10 @@ def choose_columns(layout: Layout, request: Request, is_symbol: Callable[[str], 
         # With no header, 1,5 / 2,25 / 3,5 may be one column.
         has_counters = layout.header or layout.separator != ","
         uncounted = [n for n in fitting if not (has_counters and _is_counter(layout.sample(n)))]
-        only = others if len(others) == 1 else []
+        # A lone `time` may hold waiting times; a lone `year` has lost its values.
+        only = [
+            n for n in others if not others[1:] and (request.symbolic or fold(names[n]) == "time")
+        ]
         for observed in (unlabelled, written_by_hmmx, fitting, uncounted, only):
             if len(observed) == request.n_columns:
                 break
@@ -64,10 +59,9 @@ def choose_columns(layout: Layout, request: Request, is_symbol: Callable[[str], 
 
 
 def _is_label(name: str, sample: list[str]) -> bool:
-    if _TIME.fullmatch(fold(name)):
+    if is_time_name(name):
         return not _wanders(sample)
-    is_id = _ID.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name)
-    return bool(is_id or (sample and _DATE_OR_CLOCK.match(sample[0])))
+    return not name or is_id_name(name) or bool(sample and _DATE_OR_CLOCK.match(sample[0]))
 
 
 def _wanders(sample: list[str]) -> bool:
@@ -108,7 +102,7 @@ def _ask_for_columns(layout: Layout, request: Request) -> str:
         return f"the model takes {needed} columns, but the table has {len(names)}."
     listed = ", ".join(map(repr, names[:12])) + (", …" if len(names) > 12 else "")
     if layout.header:
-        return f"its columns are {listed}. Choose {needed} with --column."
+        return f"its columns are {listed}. Choose{f' {needed}' * (needed > 1)} with --column."
     return (
         f"line {layout.rows[0].line} begins {len(names)} columns with no header. Choose {needed} "
         "by number with --column; or pass --lines if each line is a sequence"

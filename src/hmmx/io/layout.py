@@ -9,7 +9,15 @@ from statistics import multimode
 from typing import NamedTuple
 
 from hmmx.errors import HMMError
-from hmmx.io.cells import FENCE, MARKDOWN_RULE, fold, is_figure, is_missing
+from hmmx.io.cells import (
+    FENCE,
+    MARKDOWN_RULE,
+    fold,
+    is_figure,
+    is_id_name,
+    is_missing,
+    is_time_name,
+)
 
 NO_SEPARATOR = "\x1f"  # stands in for a separator in a table of one column
 SAMPLE_ROWS = 200
@@ -17,6 +25,7 @@ SAMPLE_ROWS = 200
 NUMBER = re.compile(r"[-+−]?(?=\.?\d)\d*(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _PERHAPS_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _WITH_BOTH_MARKS = re.compile(r"[-+−]?\d{1,3}([.,])(\d{3}\1)*\d{3}(?!\1)(?P<decimal>[.,])\d+")
+_USUAL_NAME = re.compile(r"(?i)[nxy]|obs|(count|value|observation|symbol)s?")
 _PLAINLY_A_TITLE = re.compile(r"#|sep=|.*:$|\S+ \S+ \S")
 
 
@@ -216,10 +225,18 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
     if _is_numbered_header(rows):
         return 0, 1
 
+    def is_labelled(row: Row) -> bool:
+        """Whether the row begins with the name of an id or time, as only a header does."""
+        name = row.cells[0]
+        is_label = is_id_name(name) or is_time_name(name)
+        return is_label and n_used > 1 and not is_value(name, 0) and name not in samples[0]
+
     def kinds(row: Row) -> set[bool]:
         """Whether the row has values, words or both, in the columns that hold values below."""
         if _stands_alone(row, n_used):
             return {True} if len(row.cells) == width and is_value(row.cells[0], 0) else set()
+        if is_labelled(row):
+            return {False}
         columns = [n for n in telling or range(width) if n < len(row.cells)]
         return {is_value(row.cells[n], n) for n in columns if row.cells[n]}
 
@@ -229,7 +246,7 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
         if first and kinds(doubtful := rows[first - 1]):
             raise DoubtfulHeaderError(
                 f"line {doubtful.line} has both words and values, so it could be the header or "
-                "data. Name the column with --column, or add a header of words."
+                "data. Name the column with --column, add a header of words, or pass --lines."
             )
         return None, first % len(rows)
     # Of two worded rows together the first is the header if the second may be a mistyped step.
@@ -241,7 +258,9 @@ def _header_by_look(rows: list[Row], is_symbol: Callable[[str], bool]) -> tuple[
         gap = rows[header].line - rows[header - 1].line - 1 - "".join(cells).count("\n")
         is_apart = gap > 0 and (n_used > 1 or header == 1)
         is_title = _PLAINLY_A_TITLE.match(above[0]) if n_used < 2 else above[0].startswith("#")
-        if has_several_names or is_apart or is_title:
+        is_name = _USUAL_NAME.fullmatch(cells[0]) or fold(cells[0]) in fold(above[0]).split()
+        is_title = is_title or (n_used < 2 and is_name)
+        if has_several_names or is_labelled(rows[header]) or is_apart or is_title:
             break
         header -= 1
     return header, first

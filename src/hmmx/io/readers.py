@@ -2,7 +2,8 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -99,24 +100,20 @@ def _layout_if_table(head: list[str], request: Request, separators: str) -> Layo
     except DoubtfulHeaderError:
         return None
 
-    split = line_splitter(request)
-
-    def is_step(text: str) -> bool:
-        if request.is_symbol:
-            return request.is_symbol(text)
-        if request.symbolic:  # with no model: sun is a step, and HTTH a sequence
-            return len(text) == 1 or (text.isalpha() and not text.isupper())
-        return NUMBER.fullmatch(text) is not None
+    cells = [cell for row in layout.rows for cell in row.cells if not is_missing(cell)]
+    split, is_step = line_splitter(request), _step_test(request, cells)
 
     def is_sequence(line: str) -> bool:
-        steps = (step for step in split(line) if not is_missing(step))
-        return not (is_step(line) or is_missing(line)) and all(map(is_step, steps))
+        steps = split(line)
+        if isinstance(steps, str) and not request.is_symbol:
+            return False  # with no model, any header could be spelt out in letters
+        present = (step for step in steps if not is_missing(step))
+        return not (is_step(line) or is_missing(line)) and all(map(is_step, present))
 
-    cells = [cell for row in layout.rows for cell in row.cells if not is_missing(cell)]
     if layout.separator == NO_SEPARATOR:
         # Nobody means many sequences that are each one step long.
         is_table = 2 * sum(map(is_step, cells)) > len(cells)
-        is_table &= not any(is_sequence(line.strip()) for line in head)
+        is_table &= not any(is_sequence(line.strip()) for _, line in filled_lines(head, request))
     elif layout.header:
         is_table = not any(map(is_step, layout.header.cells)) or any(map(is_figure, cells))
         if request.is_symbol and layout.separator == " ":  # or is it a title, above sequences?
@@ -128,3 +125,21 @@ def _layout_if_table(head: list[str], request: Request, separators: str) -> Layo
         are_symbols = request.symbolic and all(map(is_step, cells))
         is_table = is_tall and is_even and layout.separator != " " and not are_symbols
     return layout if is_table else None
+
+
+def _step_test(request: Request, cells: list[str]) -> Callable[[str], bool]:
+    """Whether a text is one observation. With no model to ask, sun, 12 and a recurring UP are,
+    while HTTH and acgt are sequences: they spell many words with few letters."""
+    if request.is_symbol:
+        return request.is_symbol
+    if not request.symbolic:
+        return lambda text: NUMBER.fullmatch(text) is not None
+    counts, letters = Counter(cells), set("".join(cells))
+    are_few, are_bases = len(counts) <= len(letters), letters <= set("acgtunACGTUN")
+
+    def is_step(text: str) -> bool:
+        is_word = text.isalpha() and not text.isupper() and not are_bases
+        is_short = len(text) <= (2 if text.isdecimal() else 1)
+        return is_word or is_short or (are_few and counts[text] > 1)
+
+    return is_step

@@ -153,9 +153,10 @@ class _Staging:
                 self._refuse_totals(index)
 
     def _refuse_totals(self, index: int) -> NoReturn:
+        place, cells = self._source.row(index)
         raise HMMError(
-            f"{self._source.row(index)[0]} looks like a row of totals. Delete it; or, if it is "
-            "data, give every row a date or number in the first column."
+            f"{place} looks like a row of totals: {' | '.join(cells)!r:.60}. Delete it; or, "
+            "if it is data, give every row a date or number in the first column."
         )
 
 

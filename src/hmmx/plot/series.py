@@ -68,8 +68,7 @@ def states(
 
     bounds = timeline.windows(MOST_DOTS)
     edges = timeline.edges(bounds)
-    blend = (window_shares(path, model.n_states, bounds) @ palette).clip(0, 1)
-    strip.pcolormesh(edges, [-0.5, 0.5], blend[None], rasterized=True)
+    strip.pcolormesh(edges, [-0.5, 0.5], _blend(path, palette, bounds)[None], rasterized=True)
     name_ticks(strip.yaxis, ["state"])
     strip.tick_params(length=0)
     _draw_probabilities(bottom, edges, window_means(probabilities, bounds), palette)
@@ -82,6 +81,11 @@ def states(
 def flat(result: Any) -> Any:
     """A result's values for every step, whether of one sequence or of many."""
     return result.values if isinstance(result, Sequences) else result
+
+
+def _blend(path: Integers, palette: Floats, bounds: Integers) -> Floats:
+    """The colour of each window: that of its states, mixed by their shares."""
+    return np.clip(window_shares(path, len(palette), bounds) @ palette, 0, 1)
 
 
 def _draw_numbers(
@@ -121,12 +125,11 @@ def _draw_symbols(
             *[np.delete(shares, shown, axis=1).sum(axis=1)] * int(has_others),
         ]
         edges, tallest = timeline.edges(bounds), np.max(table) or 1
-        blend = (window_shares(path, len(palette), bounds) @ palette).clip(0, 1)
+        corners = np.tile(np.repeat(edges, 2)[1:-1], (2, 1))
+        fills = np.repeat(_blend(path, palette, bounds), 2, axis=0)[None, :-1]
         for row, share in enumerate(table):
             # Two rows of corners make a mesh of bars, far quicker to draw than as many rectangles.
             tops = np.repeat(row + 0.45 - 0.9 * share / tallest, 2)
-            corners = np.tile(np.repeat(edges, 2)[1:-1], (2, 1))
-            fills = np.repeat(blend, 2, axis=0)[None, :-1]
             axes.pcolormesh(corners, [np.full_like(tops, row + 0.45), tops], fills, rasterized=True)
         width = timeline.length / (len(bounds) - 1)
         axes.set_ylabel(f"share of each {width:,.0f} steps\n(tallest: {tallest:.0%})")
