@@ -5,6 +5,7 @@ offsets[n] to offsets[n + 1]. An impossible sequence scores -inf, and its rows m
 """
 
 from hmmx.engine.chain import Chain
+from hmmx.engine.filtering import advance, beliefs, step_log_likelihoods
 from hmmx.engine.likelihood import log_likelihoods
 from hmmx.engine.scores import (
     CorrelatedScores,
@@ -16,7 +17,7 @@ from hmmx.engine.scores import (
     TabulatedScores,
 )
 from hmmx.engine.smoothing import Expectations, expectations, smooth
-from hmmx.engine.tables import advance, beliefs, log_backward, log_forward, step_log_likelihoods
+from hmmx.engine.tables import log_backward, log_forward
 from hmmx.engine.transitions import Edges
 from hmmx.engine.viterbi import viterbi
 

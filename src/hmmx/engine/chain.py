@@ -36,6 +36,11 @@ class Chain:
     def edges(self) -> Edges:
         return self.moves.edges
 
+    @property
+    def has_zeros(self) -> bool:
+        ends = 1.0 if self.end is None else self.end.min()
+        return bool(min(self.start.min(), self.moves.least, ends) == 0)
+
     @cached_property
     def unfinished(self) -> "Chain":
         """This chain for data that is only a prefix, and so has not paid to end."""

@@ -7,7 +7,6 @@ import inspect
 import logging
 import pickle
 import threading
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -87,39 +86,48 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     that compile different signatures at once can leave it pointing at the wrong code.
     """
 
-    _notice: threading.Timer | None = None
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Read now, while the files are still those that were imported.
+        self._source = _source_digest(function.__code__.co_filename)
+        self._notice: threading.Timer | None = None
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            stored = pickle.loads(self._path(signature, context.codegen()).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError):
-            self._notice = threading.Timer(_SECONDS_BEFORE_NOTICE, _announce_compilation)
-            self._notice.daemon = True
-            self._notice.start()
-            return None
-        return self._impl.rebuild(context, stored)
+        with contextlib.suppress(OSError):
+            checksum, _, code = (
+                self._path(signature, context.codegen()).read_bytes().partition(b" ")
+            )
+            if checksum == _digest(code).encode():  # Damaged machine code would crash the process.
+                return self._impl.rebuild(context, pickle.loads(code))
+        self._notice = threading.Timer(_SECONDS_BEFORE_NOTICE, _announce_compilation)
+        self._notice.daemon = True
+        self._notice.start()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if self._notice is not None:
             self._notice.cancel()
-        path = self._path(signature, compiled.codegen)
-        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        path, code = (
+            self._path(signature, compiled.codegen),
+            serialize.dumps(self._impl.reduce(compiled)),
+        )
         with contextlib.suppress(OSError):  # A full disk costs the next process time, no more.
-            draft.write_bytes(serialize.dumps(self._impl.reduce(compiled)))
-            draft.replace(path)
+            path.write_bytes(_digest(code).encode() + b" " + code)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        source = _source_digest(self._py_func.__code__.co_filename)
-        key = repr((signature, codegen.magic_tuple(), numba.__version__, source))
-        digest = hashlib.sha256(key.encode()).hexdigest()[:24]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{digest}.nbc")
+        key = repr((signature, codegen.magic_tuple(), numba.__version__, self._source))
+        return Path(self.cache_path, f"{self._impl.filename_base}.{_digest(key.encode())[:24]}.nbc")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 @functools.cache
 def _source_digest(kernel_file: str) -> str:
     shared = sorted(Path(__file__).with_name("kernels").glob("*.py"))
     sources = (path.read_bytes() for path in [Path(kernel_file), Path(__file__), *shared])
-    return hashlib.sha256(b"".join(sources)).hexdigest()
+    return _digest(b"".join(sources))
 
 
 @functools.cache

@@ -4,10 +4,11 @@ A piece needs the vector at its seam, which depends on everything before it. But
 forget how they started. So the vector is guessed by a short warm-up, all pieces run at once, and
 each guess is compared with what the neighbouring piece then delivers. A step never widens the
 relative gap between two vectors, so if they agree the results are right to rounding. Wrong guesses
-are replaced and their jobs run again. If that does not settle, the pieces go in relay.
+are replaced and their pieces run again. If that does not settle, the pieces go in relay.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple, TypeVar
 
@@ -32,6 +33,7 @@ _Result = TypeVar("_Result")
 FASTEST_EXACT: tuple[Arithmetic, ...] = (Scaled, Wide)
 
 _MEMORY_OF_PATHS = 3  # Best paths take longer to merge than sums do to agree.
+_MOST_ROUNDS = 64
 _NOTHING = Nothing()
 
 
@@ -87,7 +89,7 @@ class Run:
         is_open: bool = False,
     ) -> None:
         self.chain, self._emission_scores, self._arithmetics = chain, scores, arithmetics
-        self.pieces = Pieces(offsets, chain.moves, keeps_steps)
+        self.pieces = Pieces(offsets, chain.moves, keeps_steps, scores.makes_table)
         self.n_given = self.pieces.n_steps - is_open
         self.scores = np.empty((len(self.pieces.table), 2))
         # (forward, backward) × seams × planes × states
@@ -127,20 +129,44 @@ class Run:
         memory = self.chain.moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
         results = dict(enumerate(self.map(task, jobs, min(memory, pieces.longest_warm_up))))
 
-        # Counted in groups of lanes, not in jobs, which would depend on the thread count.
-        groups = np.arange(0, len(pieces.table), N_LANES)
-        reruns_left = len(groups) * max(pieces.relay_cost / 2, 1)
-        while (is_stale := self._correct_guesses(ways)) is not None:
-            if (reruns_left := reruns_left - np.logical_or.reduceat(is_stale, groups).sum()) < 0:
-                return None
+        def run_again(is_stale: Booleans) -> None:
             if not keeps_results:
                 self.map(task, pieces.jobs(np.flatnonzero(is_stale)))
-                continue
+                return
             stale = [index for index, job in enumerate(jobs) if is_stale[job.order].any()]
             for index in stale:
                 del results[index]  # Before its replacement needs as much memory again.
             results.update(zip(stale, self.map(task, [jobs[i] for i in stale]), strict=True))
+
+        # One correction is usually all it takes. If not, mere scoring settles the rest.
+        if (is_stale := self._correct_guesses(ways)) is not None:
+            run_again(is_stale)
+            if (is_stale := self._settle(ways)) is None:
+                return None
+            if is_stale.any():
+                run_again(is_stale)
         return [results[index] for index in range(len(jobs))]
+
+    def _settle(self, ways: Sequence[int]) -> Booleans | None:
+        """Corrects and scores pieces until all seams agree, and marks those that it scored.
+
+        None if a relay would be quicker. That must not depend on the jobs, which follow the thread
+        count, so work is counted in groups of lanes.
+        """
+        n_pieces = len(self.pieces.table)
+        groups, was_stale = np.arange(0, n_pieces, N_LANES), np.zeros(n_pieces, bool)
+        n_affordable = len(groups) * (self.pieces.relay_cost / 2 - 1)
+        for _ in range(_MOST_ROUNDS):
+            if (is_stale := self._correct_guesses(ways)) is None:
+                return was_stale
+            if (n_affordable := n_affordable - np.logical_or.reduceat(is_stale, groups).sum()) < 0:
+                break
+            was_stale |= is_stale
+            for way in ways:
+                self.map(
+                    partial(Attempt.score, way=way), self.pieces.jobs(np.flatnonzero(is_stale))
+                )
+        return None
 
     def relay(self, chosen: dict[int, Integers]) -> None:
         """Scores the pieces chosen for each way one after another, which sets their seams."""
@@ -154,7 +180,7 @@ class Run:
                 strands.append([(way, job) for job in jobs])
 
         def run_leg(leg: tuple[int, Job]) -> None:
-            self._try(lambda attempt: attempt.score(leg[0], exits=self.entries), leg[1])
+            self._try(partial(Attempt.score, way=leg[0], exits=self.entries), leg[1])
 
         for legs in zip_longest(*strands):
             parallel_map(run_leg, [leg for leg in legs if leg])

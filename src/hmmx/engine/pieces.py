@@ -1,7 +1,7 @@
 """Cutting sequences into pieces, and pieces into jobs.
 
 Lanes and threads need independent work. Many sequences are that already; a long one is cut into
-pieces. The cuts depend on the model and the lengths alone, so the thread count changes no answer.
+pieces. The cuts depend on the model and the lengths alone, never on the thread count.
 """
 
 import math
@@ -20,12 +20,14 @@ from hmmx.engine.transitions import Transitions
 # Costs, in the units of `Transitions.cost`.
 _WORTH_CUTTING = 1_000_000
 _WORTH_THREADS = 6_000_000
-_MOST_COST_OF_JOB = 1 << 32  # Ctrl-C is seen between jobs.
+_MOST_COST_OF_JOB = 1 << 31  # Ctrl-C is seen between jobs.
 
-_MOST_CELLS_OF_JOB = 1 << 21  # Steps × states: a job may need a table of that size.
+_MOST_CELLS_OF_JOB = 1 << 21  # Steps × states: if a job needs a table of that size.
+_MOST_STEPS_OF_JOB = 1 << 20
 _MOST_STATES_IN_LANES = 2048
 _SHORTEST_CUT, _LONGEST_CUT = 32, 32_768
 _CELLS_IN_CACHE = 2048  # Of a piece whose steps are all kept.
+_RESULT_SHARE = 512  # A piece of this share of the steps keeps a sixteenth of the result in memory.
 _WARM_UP_SHARE = 8  # A piece is, if it can be, this many times as long as its warm-up.
 _USUAL_WARM_UP = 256  # Enough for most sticky models, whose data helps them to forget.
 
@@ -49,6 +51,7 @@ class Pieces:
     """The pieces of some sequences, in order. Empty sequences have none.
 
     If `keeps_steps`, a sweep will hold every step of its piece in memory, so pieces are shorter.
+    If `makes_table`, a job will hold the emission scores of all its steps, so jobs are shorter.
 
     Attributes:
         table: the rows that `kernels.groups` describes.
@@ -57,10 +60,13 @@ class Pieces:
         relay_cost: how many times as long the pieces take one by one as side by side.
     """
 
-    def __init__(self, offsets: Integers, moves: Transitions, keeps_steps: bool) -> None:
+    def __init__(
+        self, offsets: Integers, moves: Transitions, keeps_steps: bool, makes_table: bool
+    ) -> None:
         self._moves, self.n_steps = moves, int(offsets[-1])
         self._has_lanes = moves.n_states <= _MOST_STATES_IN_LANES
         self._is_worth_threads = self.n_steps * moves.cost > _WORTH_THREADS
+        self._needs_table = keeps_steps or makes_table
         self.relay_cost = moves.cost_alone / moves.cost
         longest_span, self.longest_warm_up = self.n_steps + 1, 0
         if not is_small(self.n_steps, moves):
@@ -75,19 +81,25 @@ class Pieces:
     def _choose_cuts(self, keeps_steps: bool) -> tuple[int, int]:
         """The longest span and the longest warm-up.
 
-        A cut piece has at least half that span, so a warm-up stays within one neighbour.
+        The warm-up is at most half the span, which no cut piece is under. Memory safety rests on
+        that: a warm-up runs within one neighbour, and in the memory set aside for the piece.
         """
         moves, n_steps = self._moves, self.n_steps
+        # A job must hold a piece for each lane; and what a sweep keeps should stay in the cache.
         limit = min(self._most_steps_of_job() // (N_LANES if self._has_lanes else 1), _LONGEST_CUT)
         in_cache = _CELLS_IN_CACHE // moves.n_states if keeps_steps else limit
+
         if self._has_lanes and not moves.is_one_way:
-            small_beside_result = max(n_steps // 512, _WARM_UP_SHARE * _USUAL_WARM_UP)
-            worth_warming = min(_WARM_UP_SHARE * moves.memory, small_beside_result)
+            # But a piece should be long beside its warm-up, so far as memory allows.
+            affordable = max(n_steps // _RESULT_SHARE, _WARM_UP_SHARE * _USUAL_WARM_UP)
+            worth_warming = min(_WARM_UP_SHARE * moves.memory, affordable)
             span = self._even_span(min(max(in_cache, worth_warming), limit))
-            usual = min(moves.memory, _USUAL_WARM_UP)
-            span = max(span, min(2 * usual, limit))
-            if n_steps * self.relay_cost > (span + usual) * N_LANES:
+            warm_up = min(moves.memory, _USUAL_WARM_UP)
+            span = max(span, min(2 * warm_up, limit))
+            if (span + warm_up) * N_LANES < n_steps * self.relay_cost:
                 return span, max(span // _WARM_UP_SHARE, min(span // 2, _USUAL_WARM_UP))
+
+        # Guessing would not pay. Cut for a relay, if that can use two threads.
         if n_steps * moves.cost_alone < 2 * _WORTH_THREADS:
             return n_steps + 1, 0
         return self._even_span(min(max(in_cache, _USUAL_WARM_UP), limit)), 0
@@ -99,8 +111,12 @@ class Pieces:
         return max(math.ceil(self.n_steps / n_pieces), _SHORTEST_CUT)
 
     def _most_steps_of_job(self) -> int:
-        by_memory = _MOST_CELLS_OF_JOB // self._moves.n_states
-        return max(min(by_memory, _MOST_COST_OF_JOB // self._moves.cost), 1)
+        moves = self._moves
+        by_memory = (
+            _MOST_CELLS_OF_JOB // moves.n_states if self._needs_table else _MOST_STEPS_OF_JOB
+        )
+        by_time = _MOST_COST_OF_JOB // (moves.cost if self._has_lanes else moves.cost_alone)
+        return max(min(by_memory, by_time), 1)
 
     def jobs(self, chosen: Integers | None = None) -> list[Job]:
         """Jobs that can run at the same time, for all pieces or for some in ascending order."""
@@ -110,8 +126,10 @@ class Pieces:
         if self._is_worth_threads:
             n_threads = get_threads()
             n_jobs = n_threads * math.ceil(n_jobs / n_threads)
+        # Chosen pieces may lie far apart, and a whole group of them would span too much data.
+        in_groups = chosen is None and self._has_lanes and len(self.table) > N_LANES
         chosen = np.arange(len(self.table)) if chosen is None else chosen
-        unit = N_LANES if self._has_lanes and len(chosen) > N_LANES else 1
+        unit = N_LANES if in_groups else 1
         return [self._job(part, self._has_lanes) for part in self._split(chosen, n_jobs, unit)]
 
     def relay_jobs(self, chosen: Integers, is_backward: bool) -> list[Job]:

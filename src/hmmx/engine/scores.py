@@ -16,6 +16,8 @@ _BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in t
 
 
 class Scores(Protocol):
+    makes_table: bool  # Whether a source takes memory for each of its steps and states.
+
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         """What a kernel reads for steps start to stop. With `in_logs`, it must hold logs."""
 
@@ -37,6 +39,8 @@ class SymbolTable:
 
 
 class SymbolScores:
+    makes_table = False
+
     def __init__(self, table: SymbolTable, codes: Integers) -> None:
         self.table, self.codes = table, codes
 
@@ -50,6 +54,8 @@ class SymbolScores:
 class TabulatedScores:
     """The log scores at step t are log_table[codes[t]]."""
 
+    makes_table = False
+
     def __init__(self, log_table: Floats, codes: Integers) -> None:
         self.log_table, self.codes = read_only(log_table), codes
 
@@ -59,6 +65,8 @@ class TabulatedScores:
 
 class LogScores:
     """`block(start, stop)` gives the steps × states log scores of a range of steps."""
+
+    makes_table = True
 
     def __init__(self, block: Callable[[int, int], Floats]) -> None:
         self.block = block
@@ -78,6 +86,8 @@ class LogScores:
 class NormalScores:
     """Independent normal densities for the features of x. A NaN is a missing value."""
 
+    makes_table = False
+
     def __init__(self, x: Floats, means: Floats, variances: Floats) -> None:
         self.x = x
         parameters = np.empty((*means.shape, 3))
@@ -93,6 +103,8 @@ class NormalScores:
 
 class CorrelatedScores:
     """Multivariate normal densities. `with_gaps` scores any range of x that has a NaN."""
+
+    makes_table = True
 
     def __init__(self, x: Floats, means: Floats, covariances: Floats, with_gaps: Scores) -> None:
         self.x, self.with_gaps = x, with_gaps

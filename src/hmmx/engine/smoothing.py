@@ -19,6 +19,7 @@ from hmmx.engine.kernels.smoothing import (
     smooth_pieces,
 )
 from hmmx.engine.memory import scratch
+from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores
 
 if TYPE_CHECKING:
@@ -42,7 +43,10 @@ def smooth(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Floats, Flo
     run = Run(chain, scores, offsets, keeps_steps=True)
     rows, weights = np.empty((run.pieces.n_steps, chain.n_states)), np.ones(len(run.scores))
     run.complete(lambda a: _smooth(a, weights, rows[a.window], NoPairs()) or None, _BOTH_WAYS)
-    return rows, run.log_likelihoods()
+    totals = run.log_likelihoods()
+    if sharper := sharpened(chain, scores, offsets, totals, _BOTH_WAYS):
+        return smooth(chain, sharper, offsets)
+    return rows, totals
 
 
 def expectations(
@@ -59,17 +63,16 @@ def expectations(
     """
     run = Run(chain, scores, offsets, keeps_steps=True)
     n_states, pieces = chain.n_states, run.pieces
-    if weights is None:
-        weights = np.ones(len(pieces.table))
-    else:
-        weights = weights.astype(np.float64).repeat(np.diff(pieces.bounds))
+    piece_weights = np.ones(len(pieces.table))
+    if weights is not None:
+        piece_weights *= weights.repeat(np.diff(pieces.bounds))
 
     def task(attempt: Attempt) -> tuple[Floats, Floats, Any] | None:
         job, origin = attempt.job, attempt.window.start
         n_rows = attempt.window.stop - origin
         rows = scratch("posteriors", 1, n_rows * n_states).reshape(n_rows, n_states)
         pairs = _empty_pairs(attempt)
-        if not _smooth(attempt, weights, rows, pairs):
+        if not _smooth(attempt, piece_weights, rows, pairs):
             return None
         edge_counts = np.zeros((2, n_states))
         stop = add_edge_rows(pieces.table, job.order, origin, rows, edge_counts)
@@ -78,10 +81,13 @@ def expectations(
         return edge_counts, _counts(chain, pairs), gathered
 
     results = run.complete(task, _BOTH_WAYS, keeps_results=True)
+    totals = run.log_likelihoods()
+    if sharper := sharpened(chain, scores, offsets, totals, _BOTH_WAYS):
+        return expectations(chain, sharper, offsets, weights, statistics)
     start, end = sum((result[0] for result in results), np.zeros((2, n_states)))
     counts = sum((result[1] for result in results), np.zeros(chain.moves.n_edges))
     gathered = [result[2] for result in results] if statistics else []
-    return Expectations(run.log_likelihoods(), start, chain.moves.matrix_of(counts), end, gathered)
+    return Expectations(totals, start, chain.moves.matrix_of(counts), end, gathered)
 
 
 def _smooth(attempt: Attempt, weights: Floats, rows: Floats, pairs: Pairs) -> bool:

@@ -1,4 +1,4 @@
-"""A pool of Python threads for kernels that release the GIL.
+"""Sharing work among Python threads, for kernels that release the GIL.
 
 Numba's own `prange` is unsafe under either users' threads or `fork`, depending on its threading
 layer, and cannot be interrupted. Short kernel calls on ordinary threads have neither fault.
@@ -9,11 +9,11 @@ import itertools
 import numbers
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
+from hmmx.engine.pool import Pool
 from hmmx.errors import HMMError
 
 _Item = TypeVar("_Item")
@@ -56,11 +56,7 @@ def single_threaded() -> Iterator[None]:
         _is_alone.reset(token)
 
 
-@cache
-def _pool(n_workers: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_workers, thread_name_prefix="hmmx")
-
-
+_pool = cache(Pool)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # A child inherits no threads.
 
@@ -74,24 +70,21 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
         return [function(item) for item in items]
 
     results: dict[int, _Result] = {}
+    errors: list[BaseException] = []
     tickets = itertools.count()
-    n_wanted = len(items)
 
     def work() -> None:
-        nonlocal n_wanted
         _is_alone.set(True)
         try:
-            while (index := next(tickets)) < n_wanted:
+            while not errors and (index := next(tickets)) < len(items):
                 results[index] = function(items[index])
-        except BaseException:
-            n_wanted = 0
-            raise
+        except BaseException as error:
+            errors.append(error)
 
-    pool = _pool(n_threads - 1)
-    n_helpers = min(n_threads, len(items)) - 1
-    helpers = [pool.submit(contextvars.copy_context().run, work) for _ in range(n_helpers)]
+    errands = [_pool(n_threads - 1).post(work) for _ in range(min(n_threads, len(items)) - 1)]
     contextvars.copy_context().run(work)
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    for errand in errands:
+        errand.withdraw_or_await()
+    if errors:
+        raise errors[0]
     return [results[index] for index in range(len(items))]

@@ -3,11 +3,12 @@
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import FORWARD, Chain
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.driver import Attempt, Run
 from hmmx.engine.kernels.arithmetic import Best
 from hmmx.engine.kernels.decoding import decode_pieces, join_paths
 from hmmx.engine.kernels.groups import FIRST, LAST
+from hmmx.engine.outliers import sharpened
 from hmmx.engine.pieces import Job
 from hmmx.engine.scores import Scores
 
@@ -29,8 +30,12 @@ def viterbi(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Integers, 
         )
         return job, origins if run.pieces.is_cut else None
 
-    for job, origins in reversed(run.complete(task, [FORWARD], keeps_results=True)):
+    results = run.complete(task, [FORWARD], keeps_results=True)
+    log_joints = run.log_likelihoods()
+    if sharper := sharpened(chain, scores, offsets, log_joints, [FORWARD, BACKWARD]):
+        return viterbi(chain, sharper, offsets)
+    for job, origins in reversed(results):
         if origins is not None:
             own = slice(job.order.min(), job.order.max() + 1)
             join_paths(table[own], origins, starts[own], n_states, job.width, path)
-    return path, run.log_likelihoods()
+    return path, log_joints

@@ -9,6 +9,7 @@ They have the same methods. Those that make a number use `self` only for its typ
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,7 +27,8 @@ from hmmx.engine.kernels.lanes import Lanes, any_lane, full_like, maximum, minim
 
 Number: TypeAlias = Any
 
-# Underflow changes a float by less than UNDERFLOW, so a sum of at least SAFE has not felt it.
+# A term that underflows loses under 2⁻¹⁰²². UNDERFLOW allows for many terms, and for rescaling;
+# a sum of at least SAFE has not felt such a loss.
 UNDERFLOW = 2.0**-990
 SAFE = 2.0**-880
 FAINT = UNDERFLOW / SAFE  # A safe number times one above this does not underflow.
@@ -51,7 +53,7 @@ class Scaled(NamedTuple):
         return Scaled(self.value * other.value)
 
     def reciprocal(self) -> "Scaled":
-        """1 / self, or 1 where self is zero, so that an impossible lane stays all zeros."""
+        """1 / self; or 1 where self is zero, or so near it that the audit will fail."""
         return Scaled(1.0 / where(self.value < UNDERFLOW, 1.0, self.value))
 
     def tidy(self) -> "Scaled":
@@ -90,7 +92,7 @@ class Scaled(NamedTuple):
         """Where a step's results are doubtful, and a bound below those that are not zero.
 
         `self` is the total of the step's input, and `least_weight` the least entry of its matrix.
-        A zero is exact if no term could have underflowed: none was less than `least_term`.
+        A zero is exact if none of that step's terms, all `least_term` or more, could underflow.
         """
         least = least_positive = self.value * least_weight
         if any_lane(least < SAFE):
@@ -107,7 +109,7 @@ class Scaled(NamedTuple):
 class Wide(NamedTuple):
     """mantissa × 2^exponent. The exponent is a whole float, and -inf for zero.
 
-    Unlike a log, it keeps all 53 bits however small it is, and adding needs no `exp`.
+    Unlike a log, it keeps all 53 bits down to 2^(−2⁵³), and adding needs no `exp`.
     """
 
     mantissa: Lanes
@@ -225,8 +227,10 @@ class Best(NamedTuple):
 Arithmetic: TypeAlias = type[Scaled] | type[Wide] | type[Best]
 
 
-@functools.cache
-def example_of(arithmetic: Any, width: int) -> Number:
+def _example_of(arithmetic: Arithmetic, width: int) -> Number:
     """A value from whose type a kernel learns its arithmetic and its number of lanes."""
     part = 0.0 if width == 1 else (0.0,) * width
     return arithmetic._make([part] * len(arithmetic._fields))
+
+
+example_of: Callable[[Arithmetic, int], Number] = functools.cache(_example_of)

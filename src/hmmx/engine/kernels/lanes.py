@@ -119,7 +119,8 @@ def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
                 return builder.icmp_signed(on_integers, left, right)
             return getattr(builder, on_integers)(left, right)
         if compares:
-            return builder.fcmp_ordered(on_floats, left, right)
+            compare = builder.fcmp_unordered if on_floats == "!=" else builder.fcmp_ordered
+            return compare(on_floats, left, right)
         return getattr(builder, on_floats)(left, right, flags=["contract"])
 
     type_callable(function)(lambda _: infer)
@@ -143,6 +144,7 @@ for _definition in [
     (operator.le, "<=", "<="),
     (operator.gt, ">", ">"),
     (operator.eq, "==", "=="),
+    (operator.ne, "!=", "!="),
 ]:
     _define_operator(*_definition)
 

@@ -104,10 +104,13 @@ def add_running_totals(
     """Undoes the normalising of a `Table` in logs: of `joint` if forward, else of `predicted`."""
     for sequence in range(offsets.size - 1):
         first, last = offsets[sequence], offsets[sequence + 1] - 1
-        so_far = 0.0
+        so_far = lost = 0.0
         for time in range(last - first + 1):
             t = last - time if is_backward else first + time
-            before, so_far = so_far, so_far + log_totals[t]
+            before, term = so_far, log_totals[t] + lost
+            so_far = before + term
+            # Kahan's summation, or ten million steps would cost six digits.
+            lost = term - (so_far - before) if so_far > -math.inf else 0.0
             for j in range(rows.shape[1]):
                 rows[t, j] += before if is_backward else so_far
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, with_inlined_methods
 from hmmx.engine.kernels.columns import Column, column_of, gather, take
-from hmmx.engine.kernels.lanes import Lanes, full_like, maximum, minimum, where
+from hmmx.engine.kernels.lanes import Lanes, any_lane, full_like, maximum, minimum, where
 
 
 class Source(Protocol):
@@ -57,12 +57,16 @@ class Quadratics(NamedTuple):
         logs, features = column_of(zero, emitted), column_of(zero, self.memory)
         parameters = column_of(0.0, self.parameters)
         gather(features, self.x, positions)
+        has_gaps = False
+        for feature in range(n_features):
+            has_gaps |= any_lane(features[feature] != features[feature])
         for j in range(n_states):
             log = zero
             for feature in range(n_features):
                 x = features[feature]
                 distance = (x - parameters[0]) * parameters[1]
-                log = where(x == x, log + (parameters[2] - distance * distance), log)
+                with_x = log + (parameters[2] - distance * distance)
+                log = where(x == x, with_x, log) if has_gaps else with_x
                 parameters = parameters + 3
             logs[j] = log
         return _from_logs(n_states, emitted)

@@ -1,10 +1,11 @@
 """The recursion. Forward, backward and Viterbi are all this one loop:
 
-    joint[i]     = predicted[i] × emission(i, xₜ)
-    predicted[j] = Σᵢ joint[i] × weight(i → j), rescaled by 1 / Σᵢ joint[i]
+    joint[i]     = predicted[i] / total × emission(i, xₜ)
+    total        = Σᵢ joint[i]
+    predicted[j] = Σᵢ joint[i] × weight(i → j)
 
-Run forward, `joint` is α. Run backward on the transposed weights, `predicted` is β. Run on `Best`
-numbers, `joint` is Viterbi's δ. Each lane works on its own piece of a sequence.
+Up to scale: run forward, `joint` is α; run backward on the transposed weights, `predicted` is β;
+run on `Best` numbers, `joint` is Viterbi's δ. Each lane works on its own piece of a sequence.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -26,7 +27,7 @@ class Direction(NamedTuple):
     step: Step
     entries: Floats  # What `predicted` is at the seam where a piece is entered.
     exits: Floats  # Receives `predicted` at the seam where a piece is left.
-    closings: Floats  # The opposite direction's entries.
+    closings: Floats  # The opposite direction's entries. At a guessed seam, only doubt uses them.
 
 
 class Columns(NamedTuple):
@@ -102,6 +103,7 @@ def sweep(
         shift, least_score = source.emit(n_states, positions, emitted)
 
         # Did the step before lose anything to underflow? And could this one?
+        # On entering, `total` is zero, which makes the audit look at every entry.
         doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
         doubtful = doubtful & (entry_time < time) & (time <= exit_time)
         least_term = least_predicted * least_score * step.least_positive
@@ -173,6 +175,10 @@ def warm_up_and_sweep(
 @inlined
 def _read_seam(like: Number, table: Floats, seams: Lanes, state: int) -> Number:
     n_states = table.shape[2]
+    if not any_lane(seams > EDGE):  # As for every sequence of a batch.
+        return like.from_seam(
+            full_like(seams, table[EDGE, 0, state]), full_like(seams, table[EDGE, 1, state])
+        )
     at = seams * (2 * n_states) + state
     return like.from_seam(take(table, at), take(table, at + n_states))
 
