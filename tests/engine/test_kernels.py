@@ -36,11 +36,18 @@ def test_other_peoples_tuples_keep_fields_named_like_our_methods():
     assert numba.njit(lambda theirs: theirs.times + 1)(Theirs(2.0)) == 3
 
 
-def test_a_second_process_loads_what_the_first_compiled(tmp_path):
+def test_a_second_process_loads_what_the_first_compiled_unless_it_is_damaged(tmp_path):
     program = (
         "import numpy as np; from hmmx.engine.kernels.seams import correct_guesses as f;"
         "f(*np.ones((2, 3, 2, 2)), np.zeros(3, bool)); print(f.stats.cache_hits.total())"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    hits = [subprocess.check_output([sys.executable, "-c", program], env=environment) for _ in "12"]
-    assert list(map(int, hits)) == [0, 1]
+
+    def count_hits():
+        return int(subprocess.check_output([sys.executable, "-c", program], env=environment))
+
+    assert [count_hits(), count_hits()] == [0, 1]
+    [stored] = tmp_path.rglob("*.nbc")
+    content = stored.read_bytes()
+    stored.write_bytes(content[:2000] + bytes(512) + content[2512:])
+    assert count_hits() == 0

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plain_recursion import log_of, solve
+from plain_recursion import log_joint, log_of, solve
 
-from hmmx import engine
+from hmmx import HMMError, engine
 from hmmx.engine import pieces
 
 
@@ -82,3 +82,52 @@ def test_an_outlier_that_no_reachable_state_explains_swamps_nothing(outlier):
     )
     assert_allclose(posteriors, expected, rtol=1e-12)
     assert_allclose(total, outlier, rtol=2e-6)
+
+
+def with_outlier(logs, step, state, size):
+    """`state` explains `step` better than all others by `size`, which leaves them level."""
+    logs = logs.copy()
+    logs[step] = -size
+    logs[step, state] = 0
+    return logs
+
+
+@pytest.mark.parametrize("size", [1e12, 1e17, 1e40])
+@pytest.mark.parametrize(("step", "state"), [(1, 3), (11, 0)], ids=["unreached", "cannot-end"])
+def test_a_fill_value_whose_best_state_is_on_no_path_changes_nothing(step, state, size):
+    transitions = 0.7 * np.eye(4) + 0.3 * np.eye(4, k=1)
+    chain = engine.Chain(np.eye(4)[0], transitions, 1 - transitions.sum(axis=1).round(9))
+    logs = np.random.default_rng(0).normal(size=(13, 4))
+    plain = solve(chain.start, transitions, chain.end, with_outlier(logs, step, state, 0))
+    scores = engine.TabulatedScores(with_outlier(logs, step, state, size), np.arange(13))
+    arguments = chain, scores, np.array([0, 13])
+
+    assert_allclose(engine.smooth(*arguments)[0], plain.posteriors, rtol=1e-12)
+    assert_allclose(engine.expectations(*arguments).transitions, plain.transition_counts, 1e-12)
+    level = log_joint(
+        chain.start,
+        transitions,
+        chain.end,
+        with_outlier(logs, step, state, 0),
+        engine.viterbi(*arguments)[0],
+    )
+    assert_allclose(level, plain.best_log_joint)
+    if step == 1:  # The past alone rules this state out, so a filter can too.
+        assert_allclose(engine.beliefs(*arguments)[0], np.exp(plain.log_beliefs), rtol=1e-12)
+        assert_allclose(engine.advance(chain, scores, 13)[0], np.exp(plain.log_beliefs), rtol=1e-12)
+        assert_allclose(engine.step_log_likelihoods(*arguments)[2:], plain.steps[2:], rtol=1e-12)
+
+
+def test_fill_values_that_no_one_path_explains_are_refused():
+    logs = with_outlier(with_outlier(np.zeros((5, 2)), 1, 0, 1e20), 3, 1, 1e30)
+    arguments = engine.Chain(np.full(2, 0.5), np.eye(2)), engine.TabulatedScores(logs, np.arange(5))
+    assert_allclose(engine.log_likelihoods(*arguments, np.array([0, 5])), -1e20)
+    with pytest.raises(HMMError, match="index 3 is so improbable"):
+        engine.smooth(*arguments, np.array([0, 5]))
+
+
+def test_log_alpha_does_not_drift():
+    n_steps, chain = 3_000_000, engine.Chain(np.ones(1), np.ones((1, 1)))
+    scores = engine.TabulatedScores(np.array([[-0.1]]), np.zeros(n_steps, np.uint8))
+    log_alpha, _ = engine.log_forward(chain, scores, np.array([0, n_steps]))
+    assert_allclose(log_alpha[-1], -0.1 * n_steps, rtol=1e-14)
