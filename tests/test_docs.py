@@ -1,24 +1,44 @@
-"""The Python blocks of each page run, in order, in one namespace and an empty folder."""
+"""The code in the manual runs: a page's blocks in order, in an empty folder."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-def code_of(page):
-    return BLOCK.findall(page.read_text(encoding="utf-8"))
+def blocks_of(page, language="python"):
+    text = page.read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(code_of, PAGES), ids=lambda page: page.name)
-def test_the_code_on_the_page_runs(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
+def test_the_python_on_the_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "manual"}
-    for number, block in enumerate(code_of(page), start=1):
+    for number, block in enumerate(blocks_of(page), start=1):
         exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
     assert namespace.keys() - {"__name__", "__builtins__"}
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_the_recipes_do_what_they_say(tmp_path):
+    script = 'hmmx() { "$PYTHON" -m hmmx "$@"; }\n' + "".join(
+        blocks_of(ROOT / "docs/recipes.md", "sh")
+    )
+    command, environment = (
+        ["bash", "-eo", "pipefail", "-c", script],
+        os.environ | {"PYTHON": sys.executable},
+    )
+    printed = subprocess.check_output(command, cwd=tmp_path, env=environment, encoding="utf-8")
+    words = " ".join(printed.split())
+    assert "Fresh slips: 1. Errors only carried forward: 2." in words
+    assert "HMM with 2 states and poisson emissions" in words
+    assert (tmp_path / "segments.bed").read_text().split()[-2] == "50000"
