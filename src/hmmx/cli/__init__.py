@@ -1,5 +1,6 @@
 """The `hmmx` command. Each subcommand is one file, and imports heavy libraries only when run."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -68,4 +69,5 @@ def main() -> None:
     """Run the command named in `sys.argv`, and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as the readers expect, whatever the locale
+    gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
     app(prog_name="hmmx")
