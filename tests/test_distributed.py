@@ -220,7 +220,7 @@ def test_mistakes_in_the_call():
     assert "not a sequence" in message(distributed.log_likelihood, COUNTS, bag_of([1, 2]))
     for labels in [None], 3:
         assert "8 sequences" in message(distributed.fit, bag, COUNTS, labels=labels)
-    assert "8 sequences" in message(distributed.fit, bag, COUNTS, weights=[1])
+    assert "needs (8,)" in message(distributed.fit, bag, COUNTS, weights=[1])
     for cuts in (4,), (2, 3, 4):
         assert "alike" in message(distributed.fit, bag, COUNTS, labels=bag_of(some_labels(), cuts))
     tables = bag_of([{"u": [1], "v": [2]}, {"u": [1], "w": [2]}], (1,))

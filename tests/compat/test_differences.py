@@ -106,7 +106,6 @@ def test_bad_data(categorical, method, x, lengths, message):
         ("n_iter", -1, "n_iter is -1"),
         ("tol", None, "tol is None"),
         ("n_components", 2.5, "n_components is 2.5"),
-        ("params", "stme", "a letter in params is 'e'"),
     ],
 )
 def test_bad_settings(gaussian, name, value, message):

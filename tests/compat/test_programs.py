@@ -223,3 +223,10 @@ def test_without_scikit_learn_the_error_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; from hmmx.compat.hmmlearn import hmm"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
     assert run.stderr.splitlines()[-1].endswith("needs scikit-learn: pip install 'hmmx[sklearn]'")
+
+
+def test_unknown_letters_are_ignored_as_in_hmmlearn(case, caplog):
+    usual = case.ours(n_iter=1).fit(case.x)
+    padded = case.ours(n_iter=1, params=usual.params + "z").fit(case.x)
+    assert padded.score(case.x) == usual.score(case.x)
+    assert "params has 'z'" in caplog.text

@@ -4,7 +4,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -92,7 +92,8 @@ def _openers(outlines: list[Outline], labels: Any, weights: Any) -> list[Job]:
     """Each partition's place, with its share of the labels and weights that were given here."""
     total = sum(each.n_sequences for each in outlines)
     weights = read_weights(weights, total)
-    labels = list(labels) if isinstance(labels, Iterable) else labels
+    if isinstance(labels, Iterable) and not isinstance(labels, Mapping):
+        labels = list(labels)
     if labels is not None and not (isinstance(labels, list) and len(labels) == total):
         raise HMMError(f"labels needs a list, or None, for each of the {total} sequences.")
     openers: list[Job] = []

@@ -85,20 +85,32 @@ class Emissions(PerState, ABC):
         """The densities in the form that the engine reads, a block at a time."""
         from hmmx import engine
 
-        return engine.LogScores(lambda start, stop: self.log_density(encoded[start:stop]))
+        def block(start: int, stop: int) -> Floats:  # A user's own family may be at fault.
+            densities, shape = self.log_density(encoded[start:stop]), (stop - start, self.n_states)
+            if densities.shape != shape or not densities.max(initial=0) < np.inf:
+                raise HMMError(
+                    f"{type(self).__name__}.log_density must give steps × states, here {shape}, "
+                    "with no NaN or +inf, and with 0 for a missing step."
+                )
+            return densities
+
+        return engine.LogScores(block)
 
     # Fitting from given values
 
     def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Statistics:
         """Sums over some steps, weighted by T×K posteriors. Those of two chunks must add."""
-        raise HMMError(
-            f"{type(self).__name__} emissions cannot be fitted. "
-            "To fit the rest of the model, pass fixed='emissions'."
-        )
+        raise self._cannot_fit("statistics")
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         """The M step: the values that best explain this family's own statistics."""
-        raise NotImplementedError
+        raise self._cannot_fit("update")
+
+    def _cannot_fit(self, method: str) -> HMMError:
+        return HMMError(
+            f"{type(self).__name__} emissions cannot be fitted: they have no {method} method. "
+            "To fit the rest of the model, pass fixed='emissions'."
+        )
 
     def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
         """Limits that stop a state shrinking on to one value. They admit the present values."""

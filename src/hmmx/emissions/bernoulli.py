@@ -1,5 +1,7 @@
 """Emissions that are yes or no."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 

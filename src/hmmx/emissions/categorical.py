@@ -82,7 +82,7 @@ class Categorical(Emissions):
         return self.alphabet.is_value(text)
 
     def log_density(self, encoded: Integers) -> Floats:
-        return self._log_table[encoded]
+        return self._log_table.take(encoded, axis=0)
 
     def scores(self, encoded: Integers) -> engine.Scores:
         from hmmx import engine

@@ -97,7 +97,7 @@ class Columns(Composite):
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        specs = _specs(options["columns"])
+        specs = _specs(options.get("columns"))
         return _by_column(values, list(specs), lambda name: specs[name].survey)
 
     @classmethod

@@ -26,7 +26,8 @@ class Composite(Emissions):
             if not isinstance(part, Emissions) or not part.n_states:
                 raise HMMError(
                     f"{noun} {name!r} must be a family with its values, such as "
-                    f"hmmx.Poisson([1, 5]), not {part!r:.60}."
+                    f"hmmx.Poisson([1, 5]), not {part!r:.60}. To fit from nothing, "
+                    "give hmmx.fit a plain dict of families, or Mixture.spec(family, n)."
                 )
         named = self.states or next((part.states for part in parts.values() if part.states), None)
         if named is not None and self.states is None:

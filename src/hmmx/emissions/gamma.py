@@ -1,5 +1,7 @@
 """Emissions that are positive amounts, such as step lengths or rainfall."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

@@ -13,7 +13,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import encode_counts
+from hmmx.emissions.numeric import encode_counts, tails_of
 from hmmx.emissions.sums import Statistics, by_blocks, total
 from hmmx.errors import HMMError
 
@@ -93,13 +93,7 @@ class Independent(Emissions):
         return statistics
 
     def tails(self, encoded: Floats) -> Floats:
-        distribution, x = self.distribution(), encoded.T
-        if hasattr(distribution, "pmf"):
-            half = distribution.pmf(x) / 2
-            tails = distribution.cdf(x - 1) + half, distribution.sf(x) + half
-        else:
-            tails = distribution.cdf(x), distribution.sf(x)
-        return np.moveaxis(np.stack(tails), -1, 1)
+        return np.moveaxis(tails_of(self.distribution(), encoded.T), -1, 1)
 
 
 class Counts(Independent):

@@ -1,5 +1,7 @@
 """Emissions that come from one of several components in each state."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 

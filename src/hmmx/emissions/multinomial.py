@@ -1,5 +1,7 @@
 """Emissions that are a count for each of several categories."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -7,7 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import Extent, encode_counts, refuse, standardise
+from hmmx.emissions.numeric import Extent, encode_counts, refuse_partial_rows, standardise, tails_of
 from hmmx.emissions.rules import Rules
 from hmmx.emissions.special import deviance, log_peak
 from hmmx.emissions.sums import Statistics, by_blocks
@@ -40,9 +42,7 @@ class Multinomial(Emissions):
 
     def encode(self, values: Any) -> Floats:
         x = encode_counts(values, self.n_features)
-        if (gaps := np.isnan(x)).any():
-            complaint = "leaves the row's total unknown. Give every count, or make all missing."
-            refuse(x, gaps & ~gaps.all(axis=1, keepdims=True), complaint)
+        refuse_partial_rows(x, "leaves the row's total unknown.")
         return x
 
     def log_density(self, encoded: Floats) -> Floats:
@@ -77,8 +77,7 @@ class Multinomial(Emissions):
         from scipy import stats
 
         x = encoded[:, None]
-        binomial = stats.binom(x.sum(axis=2, keepdims=True), self.probabilities)
-        return np.stack([binomial.cdf(x - 1), binomial.sf(x)]) + binomial.pmf(x) / 2
+        return tails_of(stats.binom(x.sum(axis=2, keepdims=True), self.probabilities), x)
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         return {"counts": posteriors.T @ np.fmax(encoded, 0)}

@@ -1,5 +1,7 @@
 """Counts that vary more than Poisson counts do."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np

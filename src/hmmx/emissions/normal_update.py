@@ -58,7 +58,7 @@ def spreads(old: Gaussian, squares: Floats, counts: Floats, rules: Rules) -> Flo
     if values.size < old.means.size:  # One variance for all features.
         squares, counts = squares.sum(axis=1), counts.sum(axis=1)
     if old.tied:
-        squares, counts = (each.sum(axis=0) + 0 * each for each in (squares, counts))
+        squares, counts = (np.full_like(each, each.sum(axis=0)) for each in (squares, counts))
     mask = rules.mask(name)
     if not old.is_correlated:
         new = rules.choose(name, ratio(squares, counts), values)

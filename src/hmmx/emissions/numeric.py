@@ -80,6 +80,14 @@ def standardise(x: Floats) -> Floats:
     return centred / np.where(spreads > 0, spreads, 1)
 
 
+def tails_of(distribution: Any, x: Floats) -> Floats:
+    """What a scipy.stats distribution has below and above x. Each gets half a count's own share."""
+    if not hasattr(distribution, "pmf"):
+        return np.stack([distribution.cdf(x), distribution.sf(x)])
+    half = distribution.pmf(x) / 2
+    return np.stack([distribution.cdf(x - 1) + half, distribution.sf(x) + half])
+
+
 def encode_numbers(values: Any, n_features: int | None = None, finite: bool = True) -> Floats:
     """T×D floats, not copied if they already are. With `n_features` None, any D will do."""
     if isinstance(values, Indices):
@@ -125,6 +133,12 @@ def refuse(x: Floats, wrong: Booleans, complaint: str) -> None:
         step, feature = divmod(int(wrong.argmax()), x.shape[1])
         within = f" in feature {feature}" if x.shape[1] > 1 else ""
         raise StepError(f"{x[step, feature]:.15g}{within}", step, complaint)
+
+
+def refuse_partial_rows(x: Floats, complaint: str) -> None:
+    if (gaps := np.isnan(x)).any():
+        remedy = "For a missing step, make the whole row NaN."
+        refuse(x, gaps & ~gaps.all(axis=1, keepdims=True), f"{complaint} {remedy}")
 
 
 def _floats(array: NDArray[Any], within: str = "") -> Floats:

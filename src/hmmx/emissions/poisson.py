@@ -1,5 +1,7 @@
 """Emissions that are counts of events."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self

@@ -10,7 +10,7 @@ import numpy as np
 from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import encode_numbers, refuse
+from hmmx.emissions.numeric import encode_numbers, refuse, refuse_partial_rows
 from hmmx.frames import as_array
 
 
@@ -42,9 +42,7 @@ class Precomputed(Emissions):
         x = encode_numbers(values, self.n_states or None, finite=False)
         if not (x < np.inf).all():
             refuse(x, x == np.inf, "is not a log score: scores are finite or -inf.")
-            gaps = np.isnan(x)
-            complaint = "is not a log score. For a missing step, make the whole row NaN."
-            refuse(x, gaps & ~gaps.all(axis=1, keepdims=True), complaint)
+            refuse_partial_rows(x, "is not a log score.")
         return x
 
     def log_density(self, encoded: Floats) -> Floats:

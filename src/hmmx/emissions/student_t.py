@@ -1,5 +1,7 @@
 """Emissions with heavy tails, which outliers disturb little."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 

@@ -1,5 +1,7 @@
 """Emissions that are angles."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 

@@ -36,8 +36,8 @@ class Run:
         self._has_momentum = has_momentum
         self._last_update = model  # Before any momentum was added to it.
         self._streak = 0  # Steps since the last one that failed or gained little.
-        self._n_failures = 0
-        self._is_plain = self._was_plain = True
+        self._n_failures = 0  # In a row. Each shortens the stride.
+        self._is_plain = self._was_plain = True  # The proposal, and the last step taken.
 
     @property
     def n_updates(self) -> int:
@@ -70,11 +70,14 @@ class Run:
         if self.history and proposal.is_tentative and _STRIDES[self._n_failures]:
             before = self.objectives[-1]
             if not value >= before - _ROUNDING * abs(before):
-                self._n_failures, self._streak = self._n_failures + self._is_plain, 0
+                if self._is_plain:  # Otherwise momentum is to blame, and not the stride.
+                    self._n_failures += 1
+                self._streak = 0
                 return False
         self.model, self._was_plain = proposal, self._is_plain
         self._n_failures, self._streak = 0, self._streak + 1
-        self.counts = self.counts if counts.start is None else counts
+        if counts.start is not None:  # The last model is only scored.
+            self.counts = counts
         self.history.append(counts.log_likelihood)
         self.objectives.append(value)
         return True

@@ -22,6 +22,7 @@ from hmmx.learning.shard import Shard, Summary, Wanted
 
 _STRETCHES = 16
 _AFTER_FIRST_LABEL = 64
+_LEAST_WEIGHT = 1e-200  # With less, counts come near to being negligible.
 
 
 class Dataset:
@@ -33,15 +34,19 @@ class Dataset:
         self._firsts = list(accumulate((each.n_steps for each in summaries), initial=0))
         self.n_steps = self._firsts[-1]
         self.n_observed = sum(each.n_observed for each in summaries)
-        # Small weights shrink every gain, so gains are measured in this.
-        self.unit = min(max(each.heaviest for each in summaries), 1.0) if summaries else 1.0
+        heaviest = max((each.heaviest for each in summaries), default=1.0)
+        self.unit = min(heaviest, 1.0)  # Small weights shrink every gain, so gains go by this.
         self.n_unlabelled = sum(each.n_unlabelled for each in summaries)
         self._first_labelled: dict[int, int] = {}
         for first, summary in zip(self._firsts, summaries, strict=False):
             for state, step in summary.first_labelled.items():
                 self._first_labelled.setdefault(state, first + step)
         if not self.n_observed and self.n_unlabelled == self.n_steps:
-            raise HMMError("there are no observations to fit: the data is empty or all missing.")
+            raise HMMError(
+                "there are no observations to fit: the data is empty, all missing or of weight 0."
+            )
+        if heaviest < _LEAST_WEIGHT:
+            raise HMMError(f"the largest weight is only {heaviest:.3g}. Divide them all by it.")
 
     @classmethod
     def read(cls, examples: Partitions, emissions: Emissions, states: Alphabet) -> Dataset:

@@ -1,6 +1,6 @@
 """Reading what comes with the observations: their labels and weights, and what they hold."""
 
-from collections.abc import Callable, Iterator, Set, Sized
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, Sized
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from hmmx.emissions.categorical import names_in
 from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.learning.partitions import Examples
-from hmmx.parameters import read_numbers, require
+from hmmx.limits import MAX_WEIGHT
+from hmmx.parameters import read_numbers, require, with_labels
 from hmmx.sequences import Sequences, StepError, encode, is_one_word
 
 
@@ -39,7 +40,10 @@ def read_labels(examples: Examples, data: Sequences, states: Alphabet) -> Intege
     """The code of each step's state, and K where it is unknown."""
     if examples.labels is None:
         return None
-    labels = encode(_shaped_like(examples.labels, examples.x), states)
+    try:
+        labels = encode(_shaped_like(examples.labels, examples.x), states)
+    except StepError as error:
+        raise HMMError(f"labels: {error}") from None
     if len(labels) != len(data):
         raise HMMError(f"there are labels for {len(labels)} sequences, but {len(data)} sequences.")
     if (unequal := labels.lengths != data.lengths).any():
@@ -53,23 +57,48 @@ def read_labels(examples: Examples, data: Sequences, states: Alphabet) -> Intege
     return codes
 
 
-def read_weights(given: Any, n_sequences: int) -> Floats | None:
+def read_weights(given: Any, n_sequences: int, ids: Sequence[Any] | None = None) -> Floats | None:
+    """Weights come in order, or by id. A series goes by id if it is indexed by the ids."""
     if given is None:
         return None
+    if ids is not None and hasattr(given, "iloc") and set(given.index) == set(ids):
+        given = with_labels(given)
+    if isinstance(given, Mapping):
+        given = _by_id("weights", given, range(n_sequences) if ids is None else ids)
     numbers = read_numbers("weights", as_array([given] if np.isscalar(given) else given))
     if numbers.shape != (n_sequences,):
         raise HMMError(
-            f"weights has shape {numbers.shape}. Give one for each of the {n_sequences} sequences."
+            f"weights has shape {numbers.shape}, but needs ({n_sequences},): "
+            "one for each sequence, not for each step."
         )
     require("weights", numbers, lambda weights: weights >= 0, "is negative")
+    complaint = f"is above {MAX_WEIGHT:g}, so divide them all by the largest"
+    require("weights", numbers, lambda weights: weights <= MAX_WEIGHT, complaint)
     weights: Floats = numbers.values
     return weights
 
 
+def _by_id(name: str, given: Mapping[Any, Any], ids: Sequence[Any]) -> list[Any]:
+    """The entry for each sequence, in their order."""
+    if absent := [each for each in ids if each not in given]:
+        raise HMMError(f"{name} has no entry for sequence {absent[0]!r}. Give one for each.")
+    return [given[each] for each in ids]
+
+
 def _shaped_like(labels: Any, x: Any) -> Any:
-    """Labels for many sequences may be Sequences, a list for each, or flat in the data's order."""
-    if not isinstance(x, Sequences) or isinstance(labels, Sequences):
+    """Labels for many sequences may be Sequences, a list for each, or flat in the data's order.
+
+    They go by id if they are a mapping, or Sequences with the same ids in another order.
+    """
+    if not isinstance(x, Sequences):
         return labels
+    ids = range(len(x)) if x.ids is None else x.ids
+    if isinstance(labels, Mapping):
+        labels = _by_id("labels", labels, ids)
+    if isinstance(labels, Sequences):
+        if labels.ids is None or list(labels.ids) == list(ids) or set(labels.ids) != set(ids):
+            return labels
+        return Sequences(_by_id("labels", dict(zip(labels.ids, labels, strict=True)), ids))
     n_steps = int(x.offsets[-1])
     if isinstance(labels, list | tuple | np.ndarray) and len(labels) == len(x):
         has_lists = any(isinstance(each, Sized) and not isinstance(each, str) for each in labels)

@@ -6,6 +6,8 @@ import numbers
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import numpy as np
+
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
@@ -19,13 +21,14 @@ from hmmx.learning.options import Parameters
 from hmmx.learning.partitions import Examples, InMemory, Partitions
 from hmmx.learning.report import report
 from hmmx.learning.results import Fit, Progress
-from hmmx.learning.search import default_restarts, search
+from hmmx.learning.search import default_restarts, search, search_sample
 from hmmx.model import HMM
 from hmmx.parameters import is_sparse
 
 _STEPS_FOR_BOUNDS = 4096
 
 
+@np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
 def fit(
     x: Any,
     model: Any,
@@ -54,7 +57,7 @@ def fit(
         max_iter: the most updates from any one start.
         tol: converge when an update gains less than this. With 0, make all `max_iter` updates.
         labels: the names of known states, shaped like x, with None where unknown.
-        weights: how many times each sequence counts.
+        weights: how many times each sequence counts, in order or by id.
         fixed: the names of parameters to keep, or a dict of masks that are True for such entries.
         prior: by parameter name, pseudo-counts for probabilities and `PseudoData` for the rest.
             One number is a pseudo-count for all probabilities.
@@ -72,6 +75,9 @@ def fit(
         raise HMMError(f"tol is {tol!r}. Give a number, 0 or more.")
     if callback is not None and not callable(callback):
         raise HMMError(f"callback is {callback!r:.60}. Give a function of one argument.")
+    for name, switch in {"stationary": stationary, "end": end}.items():
+        if not isinstance(switch, bool | np.bool_):
+            raise HMMError(f"{name} is {switch!r:.60}. Give True or False.")
     examples = _partitions(x, labels, weights)
     is_given = isinstance(model, HMM)
     given: set[str] = set()
@@ -93,20 +99,22 @@ def fit(
         _check_stationary(structure.model(alphabet), masks)
 
     data = Dataset.read(examples, structure.emissions, alphabet)
-    objective = Objective(structure, masks, priors, _bounds(structure.emissions, data), stationary)
-    climber = Climber(data, objective, max_iter, float(tol), callback)
     if restarts is None:
         restarts = 1 if is_given else default_restarts(structure.emissions, data)
     restarts = max(whole_number("restarts", restarts), 1)
+    sample = None if is_given and restarts == 1 else search_sample(structure.emissions, data)
+    bounds = _bounds(structure.emissions, data if sample is None else data.holding(sample))
+    objective = Objective(structure, masks, priors, bounds, stationary)
+    climber = Climber(data, objective, max_iter, float(tol), callback)
 
     # Labels and values that were given tell the states apart, so those must keep their places.
     is_anonymous = not (is_given or given or data.n_unlabelled < data.n_steps or _by_state(priors))
-    if is_given and restarts == 1:
+    if sample is None:
         climber.climb([run := Run(objective.constrained(structure))])
     else:
         if is_sparse(structure.transitions):
             given.add("transitions")
-        run = search(climber, restarts, given, generator(rng), is_given, is_anonymous)
+        run = search(climber, sample, restarts, given, generator(rng), is_given, is_anonymous)
     return report(run, climber, alphabet, is_anonymous)
 
 
@@ -148,8 +156,8 @@ def _by_state(priors: Mapping[str, Any]) -> bool:
     """Whether any prior would change if the states were put in another order."""
     for name, prior in priors.items():
         for values in prior if isinstance(prior, tuple) else [prior]:
-            cycle, swap = [*range(1, len(values)), 0], [*range(len(values))]
-            swap[:2] = swap[1::-1]
+            states = list(range(len(values)))
+            cycle, swap = states[1:] + states[:1], states[:2][::-1] + states[2:]
             for order in cycle, swap:  # Every order is made of these two.
                 moved = values[order][:, order] if name == "transitions" else values[order]
                 if (moved != values).any():

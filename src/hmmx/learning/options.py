@@ -1,13 +1,13 @@
 """Reading `fixed`, `prior` and `initial`, which all speak of parameters by name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
-from hmmx.emissions import PseudoData
+from hmmx.emissions import Mixture, PseudoData
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.estimate import Estimate
 from hmmx.parameters import is_sparse, read_numbers, require, with_labels
@@ -26,20 +26,21 @@ class Parameters:
             fixed = [fixed]
         if not isinstance(fixed, Iterable):
             raise HMMError(f"fixed is {fixed!r}. Give names of parameters, or a dict of masks.")
+        if not isinstance(fixed, Mapping):
+            fixed = dict.fromkeys(map(str, fixed), True)
         masks: dict[str, Any] = {}
-        for name, given in fixed.items() if isinstance(fixed, Mapping) else ((n, 1) for n in fixed):
+        for name, given in self._entries(fixed):
             for path in self._find(name, "fixed"):
                 mask = self._read(f"fixed[{name!r}]", given, path, "mask")
                 masks[path] = mask + masks[path] if path in masks else mask
-        return masks
+        return {path: mask for path, mask in masks.items() if mask.sum()}
 
     def read_prior(self, prior: Any) -> dict[str, Any]:
         """Pseudo-counts or PseudoData for each parameter that has a prior."""
-        priors = {}
-        groups = prior if isinstance(prior, Mapping) else {"all": prior}
-        for name, given in groups.items():
+        priors, is_named = {}, isinstance(prior, Mapping)
+        for name, given in self._entries(prior) if is_named else [("all", prior)]:
             kind = PseudoData if isinstance(given, PseudoData) else float
-            paths = list(self.arrays) if groups is not prior else self._find(name, "prior")
+            paths = self._find(name, "prior") if is_named else list(self.arrays)
             if not (takers := [path for path in paths if self._prior_kind(path) is kind]):
                 forms = {float: "pseudo-counts", PseudoData: "hmmx.PseudoData(total, count)"}
                 form = next((forms[k] for p in paths if (k := self._prior_kind(p))), "no prior")
@@ -54,7 +55,7 @@ class Parameters:
             raise HMMError(f"initial is {initial!r:.60}. Give a dict of values by parameter name.")
         given = {
             path: self._read(f"initial[{name!r}]", values, path, "values")
-            for name, values in initial.items()
+            for name, values in self._entries(initial)
             for path in self._find(name, "initial")
         }
         chain = {name: given[name] for name in given.keys() - self.leaves}
@@ -66,13 +67,28 @@ class Parameters:
         model = self.estimate._replace(emissions=emissions, **chain).model(self.states)
         return Estimate(model.start, model.transitions, model.end, model.emissions), set(given)
 
-    def _find(self, name: Any, option: str) -> list[str]:
-        """A name is a parameter, a column or component, or "emissions" for all of those."""
-        if name == "emissions":
-            return list(self.leaves)
+    def _entries(self, by_name: Mapping[Any, Any], group: str = "") -> Iterator[tuple[str, Any]]:
+        """Names and values, with {"step": {"shapes": …}} read as {"step.shapes": …}."""
+        for key, given in by_name.items():
+            name = f"{group}{key}"
+            if isinstance(given, Mapping) and any(
+                self.states.find(inner) is None and self._paths(f"{name}.{inner}")
+                for inner in given
+            ):
+                yield from self._entries(given, f"{name}.")
+            else:
+                yield name, given
+
+    def _paths(self, name: str) -> list[str]:
+        """What a name covers. It is a parameter's, or any part of "emissions.step.shapes"."""
         if name in self.arrays:
             return [name]
-        if paths := [path for path in self.leaves if f".{name}." in f".{path}."]:
+        if name == "components" and isinstance(self.estimate.emissions, Mixture):
+            return [path for path in self.leaves if path != "weights"]
+        return [path for path in self.leaves if f".{name}." in f".emissions.{path}."]
+
+    def _find(self, name: str, option: str) -> list[str]:
+        if (paths := self._paths(name)) or name == "emissions":  # Precomputed has no parameters.
             return paths
         valid = dict.fromkeys(
             [*self.arrays, *(own for _, own in self.leaves.values()), "emissions"]

@@ -92,7 +92,7 @@ class Selection:
     def best(self) -> Fit:
         """The lowest by the criterion. A fit with a collapsed state never beats one without."""
 
-        def rank(fit: Fit) -> tuple[int, float]:
+        def rank(fit: Fit) -> tuple[bool, float]:
             # An entry that is floored in every state, as in a constant column, is no collapse.
             uneven = (entries & ~entries.all(axis=0) for entries in fit.floored.values())
             return any(entries.any() for entries in uneven), getattr(fit, self.criterion)
@@ -100,7 +100,10 @@ class Selection:
         return min(self.fits, key=rank)
 
     def __getitem__(self, n_states: int) -> Fit:
-        return {fit.model.n_states: fit for fit in self.fits}[n_states]
+        by_size = {fit.model.n_states: fit for fit in self.fits}
+        if n_states not in by_size:
+            raise KeyError(f"no fit has {n_states!r} states. Choose from {list(by_size)}.")
+        return by_size[n_states]
 
     def __iter__(self) -> Iterator[Fit]:
         return iter(self.fits)

@@ -16,6 +16,7 @@ from hmmx.learning.dataset import Dataset
 from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
 from hmmx.learning.rearranging import rearranged
+from hmmx.learning.shard import Shard
 from hmmx.learning.starts import Starts
 
 _SAMPLE_STEPS = 100_000
@@ -33,18 +34,26 @@ def default_restarts(emissions: Emissions, data: Dataset) -> int:
     has_components = any(isinstance(family, Mixture) for family, _ in emissions.leaves().values())
     if emissions.n_states == 1 or not data.n_unlabelled:  # The states are known.
         return 8 if has_components else 1
-    return min(8 * (emissions.n_states - 1) * (1 + has_components) + 4, 48)
+    for_each_state = 16 if has_components else 8
+    return min(4 + for_each_state * (emissions.n_states - 1), 48)
+
+
+def search_sample(emissions: Emissions, data: Dataset) -> Shard:
+    """The steps that starts are drawn from and raced on: all of them, unless there are many."""
+    size = min(_SAMPLE_STEPS, max(_SAMPLE_CELLS // emissions.n_features, 1000))
+    return data.sample(size).in_canonical_order()
 
 
 def search(
     climber: Climber,
+    sample: Shard,
     restarts: int,
     given: Set[str],
     rng: np.random.Generator,
     is_a_start: bool,
     is_anonymous: bool,
 ) -> Run:
-    """The best run from so many starts. Long data is searched on a sample, and then all used.
+    """The best run from so many starts. If the sample is not all the data, the winner goes on.
 
     Args:
         given: the parameters whose values in the objective's structure every start must have.
@@ -53,10 +62,10 @@ def search(
     """
     data, objective = climber.data, climber.objective
     blank = objective.structure
-    sample = data.sample(min(_SAMPLE_STEPS, max(_SAMPLE_CELLS // blank.emissions.n_features, 1000)))
     data.gather([(blank, "score")])  # If any sequence is impossible, say so in the user's terms.
     starts = Starts(sample, objective, given, rng)
-    models = [objective.constrained(blank)] * is_a_start + starts.draw(restarts - is_a_start)
+    models = [objective.constrained(blank)] if is_a_start else []
+    models += starts.draw(restarts - len(models))
     scout = replace(climber, data=data.holding(sample), stage="search")
     is_whole = len(sample.data.values) == data.n_steps
     if not is_whole and not _is_possible(blank, scout.data):
@@ -116,7 +125,8 @@ class _Contest:
                 self.enter(starts.with_twins(len(models) // 2))
 
         # With three states there are few optima, so one that several starts reach is trusted.
-        is_trusted = self._rank(self._runs[:3][-1], self._margin) < self._rank(self.best)
+        third = self._runs[:3][-1]
+        is_trusted = self._rank(third, self._margin) < self._rank(self.best)
         patience = 2 if n_states > 3 else int(n_states == 3 and not is_trusted)
         n_failures = 0
         for _ in range(_MOST_REARRANGEMENTS):

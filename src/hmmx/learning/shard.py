@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmx import engine
 from hmmx.alphabet import Alphabet
@@ -47,15 +49,10 @@ class Shard:
     def read(cls, emissions: Emissions, states: Alphabet, _: int, examples: Examples) -> Shard:
         data = encode(examples.x, emissions)
         labels = read_labels(examples, data, states)
-        weights = read_weights(examples.weights, len(data))
-        if weights is not None and not weights.all():  # Weightless sequences may be impossible.
-            kept, steps = np.flatnonzero(weights), np.repeat(weights > 0, data.lengths)
-            offsets = np.cumulative_sum(data.lengths[kept], include_initial=True)
-            data = Sequences.from_offsets(
-                data.values[steps], offsets, [*map(data.name, kept.tolist())]
-            )
-            labels, weights = None if labels is None else labels[steps], weights[kept]
-        return cls(data, labels, weights, isinstance(examples.x, Sequences))
+        weights = read_weights(examples.weights, len(data), data.ids)
+        shard = cls(data, labels, weights, isinstance(examples.x, Sequences))
+        # A sequence with no weight is left out, since it may be impossible.
+        return shard if weights is None or weights.all() else shard._take(np.flatnonzero(weights))
 
     @classmethod
     def joined(cls, shards: Sequence[Shard], n_states: int) -> Shard:
@@ -96,6 +93,30 @@ class Shard:
             Sequences.from_offsets(self.data.values[steps], offsets),
             None if self.labels is None else self.labels[steps],
             None if self.weights is None else self.weights[owners[is_first]],
+        )
+
+    def in_canonical_order(self) -> Shard:
+        """The same sequences, sorted by content, so that the order they came in has no effect."""
+        if len(self.data) < 2:
+            return self
+        offsets, labels = self.data.offsets, self.labels_or(0)
+        # Big-endian bytes compare as their numbers do.
+        table = np.column_stack([_ranks(self.data.values), labels]).astype(">u4")
+        contents = (table[start:stop].tobytes() for start, stop in pairwise(offsets.tolist()))
+        keys = list(zip(contents, self.weights_or_ones().tolist(), strict=True))
+        return self._take(np.array(sorted(range(len(keys)), key=keys.__getitem__)))
+
+    def _take(self, sequences: Integers) -> Shard:
+        """Some whole sequences, in the order given. They keep their names."""
+        data, lengths = self.data, self.data.lengths[sequences]
+        offsets = np.cumulative_sum(lengths, include_initial=True)
+        steps = np.arange(offsets[-1]) + (data.offsets[sequences] - offsets[:-1]).repeat(lengths)
+        names = [data.name(n) for n in sequences.tolist()]
+        return Shard(
+            Sequences.from_offsets(data.values[steps], offsets, names),
+            None if self.labels is None else self.labels[steps],
+            None if self.weights is None else self.weights[sequences],
+            self.is_many,
         )
 
     def scores(self, emissions: Emissions) -> engine.Scores:
@@ -149,3 +170,10 @@ class Shard:
             subject = f"given the labels, {error.subject}"
             raise StepError(subject, error.index, error.complaint, error.sequence) from None
         return result
+
+
+def _ranks(values: NDArray[Any]) -> Integers:
+    """T×D: each value's place among the distinct ones, which is the same in any units."""
+    if values.dtype.names:
+        return np.hstack([_ranks(values[name]) for name in values.dtype.names])
+    return np.unique(values, return_inverse=True)[1].reshape(len(values), -1)

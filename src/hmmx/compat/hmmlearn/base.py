@@ -176,8 +176,9 @@ class BaseHMM(Attributes):
     def _check_fit_settings(self) -> None:
         if not isinstance(tol := self.monitor_.tol, numbers.Real):
             raise HMMError(f"tol is {tol!r:.60}. Give a number.")
-        for letter in self.params:
-            choice("a letter in params", letter, list(self._letters))
+        if unknown := "".join(letter for letter in self.params if letter not in self._letters):
+            known = "".join(self._letters)
+            _log.warning("params has %r, which is ignored: the letters are %r.", unknown, known)
 
     def _kept_letters(self) -> str:
         """The parameters whose values a fit starts from."""
@@ -186,7 +187,8 @@ class BaseHMM(Attributes):
             _log.warning(
                 "fit discards the present %s. To start from there, take letters out of "
                 "init_params=%r.",
-                *(", ".join(dropped), self.init_params),
+                ", ".join(dropped),
+                self.init_params,
             )
         return "".join(letter for letter in held if letter not in self.init_params)
 
