@@ -7,7 +7,7 @@ from hmmx.errors import HMMError
 MAX_STATES = 1_000_000
 MAX_STATES_FROM_NOTHING = 2_000
 """States in a fit with no starting model, whose transitions are dense."""
-MAX_WEIGHT = 1e30
+MAX_WEIGHT = 10**30
 """Of a sequence in a fit. Past it, expected counts can overflow."""
 MAX_SYMBOLS = 10_000_000
 MAX_PARAMETER_CELLS = 500_000_000

@@ -73,7 +73,7 @@ def read_weights(given: Any, n_sequences: int, ids: Sequence[Any] | None = None)
         )
     require("weights", numbers, lambda weights: weights >= 0, "is negative")
     complaint = f"is above {MAX_WEIGHT:g}, so divide them all by the largest"
-    require("weights", numbers, lambda weights: weights <= MAX_WEIGHT, complaint)
+    require("weights", numbers, lambda weights: weights <= float(MAX_WEIGHT), complaint)
     weights: Floats = numbers.values
     return weights
 
