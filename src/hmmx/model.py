@@ -62,6 +62,11 @@ class HMM(Frozen, Displayed):
                 f"emissions must be a family with its parameters, not {emissions!r:.60}. "
                 "For a table of symbol probabilities, use hmmx.Categorical(table)."
             )
+        if not hasattr(emissions, "n_states"):
+            raise HMMError(
+                f"{type(emissions).__name__} has no n_states. "
+                "Set it, or read each parameter with self.per_state in the constructor."
+            )
         self.alphabet, self.numbers = read_structure(
             start, transitions, end, states, emissions.states or emissions.n_states
         )

@@ -96,3 +96,23 @@ def test_a_family_that_gives_nan_is_named():
 
     with pytest.raises(hmmx.HMMError, match="0 for a missing step"):
         MODEL.replace(emissions=Careless([0, 1])).log_likelihood([0, None])
+
+
+def test_frozen_entries_hold_in_a_family_that_ignores_the_rules():
+    class Unruly(hmmx.Poisson):
+        def update(self, statistics, rules):
+            return Unruly((statistics["total"] / statistics["count"]).ravel())
+
+    fixed = {"rates": [True, False]}
+    own = hmmx.fit(SITES, MODEL.replace(emissions=Unruly([2, 9])), fixed=fixed).model.emissions
+    assert own.rates[0] == 2
+    assert_allclose(own.rates, hmmx.fit(SITES, MODEL, fixed=fixed).model.emissions.rates)
+
+
+def test_a_family_that_does_not_know_its_states_is_named():
+    class Stateless(hmmx.Emissions):
+        def log_density(self, x):
+            return -abs(x - [0, 1])
+
+    with pytest.raises(hmmx.HMMError, match="Stateless has no n_states"):
+        MODEL.replace(emissions=Stateless())

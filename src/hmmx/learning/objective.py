@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hmmx.arrays import Floats
+from hmmx.emissions import Emissions
 from hmmx.emissions.rules import Bounds, Rules
 from hmmx.learning import stationary
 from hmmx.learning.estimate import Counts, Estimate
@@ -74,7 +75,7 @@ class Objective:
             start = rules.shares("start", counts.start, model.start)
         emissions = model.emissions
         if counts.emissions is not None:
-            emissions = emissions.update(counts.emissions, rules)
+            emissions = _with_frozen(emissions.update(counts.emissions, rules), emissions, rules)
         return Estimate(start, transitions, end, emissions, rules.bounded, bool(rules.attempted))
 
     def exit_counts(self, counts: Counts) -> Floats:
@@ -88,3 +89,12 @@ class Objective:
         return stationary.update(
             old, model.start, moves, firsts, lambda padded: plain.shares("exits", padded, old)
         )
+
+
+def _with_frozen(new: Emissions, old: Emissions, rules: Rules) -> Emissions:
+    """A user's own family may not have gone through the rules."""
+    if not rules.fixed:
+        return new
+    frozen = {name: values for name, values in old.arrays().items() if name in rules.fixed}
+    updated = new.arrays()
+    return new.unchecked(**{n: np.where(rules.fixed[n], v, updated[n]) for n, v in frozen.items()})

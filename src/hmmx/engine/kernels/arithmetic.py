@@ -7,9 +7,7 @@ the others add, which turns the forward algorithm into Viterbi's.
 They have the same methods. Those that make a number use `self` only for its type and width.
 """
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -227,10 +225,7 @@ class Best(NamedTuple):
 Arithmetic: TypeAlias = type[Scaled] | type[Wide] | type[Best]
 
 
-def _example_of(arithmetic: Arithmetic, width: int) -> Number:
+def example_of(arithmetic: Arithmetic, width: int) -> Number:
     """A value from whose type a kernel learns its arithmetic and its number of lanes."""
     part = 0.0 if width == 1 else (0.0,) * width
     return arithmetic._make([part] * len(arithmetic._fields))
-
-
-example_of: Callable[[Arithmetic, int], Number] = functools.cache(_example_of)
