@@ -67,7 +67,9 @@ def test_the_objective_never_falls(name, seed, length, option):
     example, rng = EXAMPLES[name], np.random.default_rng(seed)
     x = with_gaps(example.data(length, seed), {1})
     model = hmmx.fit(example.data(30, seed + 1), example.spec, 2, max_iter=0, restarts=1).model
-    if "categorical" in name or "columns" in name or "gamma" in name:
+    if any(
+        kind in name for kind in ("categorical", "columns", "gamma", "bernoulli", "multinomial")
+    ):
         model = example.model()  # Thirty steps may not show every symbol, or a zero.
     arrays = {"transitions": model.transitions, **model.emissions.arrays()}
     options = [
