@@ -15,6 +15,7 @@ import statistics
 import sys
 import time
 import tracemalloc
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,8 @@ from workloads import GRIDS, OPERATIONS
 
 import hmmx
 
-SECONDS_PER_TIMING = 0.4
+ROUNDS = 3
+SECONDS_PER_TIMING = 0.15
 SECONDS_TO_SETTLE = 0.15  # Some libraries' threads spin on after a call, and slow the next.
 
 
@@ -49,10 +51,10 @@ def timed(call):
 
 
 def nanoseconds_a_step(contender, operation, workload):
-    """The median of at least three calls."""
+    """The median of as many calls as fit in the time."""
     time.sleep(SECONDS_TO_SETTLE)
     seconds, stop = [], time.perf_counter() + SECONDS_PER_TIMING
-    while len(seconds) < 3 or time.perf_counter() < stop:
+    while time.perf_counter() < stop:
         seconds.append(timed(getattr(contender, operation))[0])
     passes = contender.passes if operation == "em" else 1
     return 1e9 * statistics.median(seconds) / passes / len(workload.x)
@@ -79,26 +81,29 @@ def measure(workload, operation, peers):
     ours = Hmmx(workload)
     first_call_seconds, result = timed(getattr(ours, operation))
     expected = comparable(result, operation, workload)
-    peer_times = {}
+    peers = [peer for peer in peers if hasattr(peer, operation)]
     for peer in peers:
-        if hasattr(peer, operation):
-            found = comparable(getattr(peer, operation)(), operation, workload)
-            same_part = expected[: len(found)] if operation == "em" else expected
-            np.testing.assert_allclose(found, same_part, 1e-8, 1e-6, err_msg=type(peer).__name__)
-            peer_times[type(peer).__name__.lower()] = nanoseconds_a_step(peer, operation, workload)
-    fastest = min(peer_times, key=peer_times.get)
+        found = comparable(getattr(peer, operation)(), operation, workload)
+        same_part = expected[: len(found)] if operation == "em" else expected
+        np.testing.assert_allclose(found, same_part, 1e-8, 1e-6, err_msg=type(peer).__name__)
 
-    our_times = []
-    for n_threads in (1, None):
-        hmmx.set_threads(n_threads)
-        our_times.append(nanoseconds_a_step(ours, operation, workload))
+    # Taking turns gives each library the same chance of a quiet moment.
+    times = defaultdict(list)
+    for _ in range(ROUNDS):
+        for n_threads in (1, None):
+            hmmx.set_threads(n_threads)
+            times[n_threads].append(nanoseconds_a_step(ours, operation, workload))
+        for peer in peers:
+            times[peer].append(nanoseconds_a_step(peer, operation, workload))
+        fastest = min(peers, key=lambda peer: min(times[peer]))
+        peers = [peer for peer in peers if min(times[peer]) < 2 * min(times[fastest])]
+
     tracemalloc.start()
     getattr(ours, operation)()
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return Cell(
-        *our_times[::-1], peer_times[fastest], fastest, first_call_seconds, peak_bytes / 1e6
-    )
+    best = (min(times[contender]) for contender in (None, 1, fastest))
+    return Cell(*best, type(fastest).__name__.lower(), first_call_seconds, peak_bytes / 1e6)
 
 
 def print_table(title, rows, show, ratio=None):

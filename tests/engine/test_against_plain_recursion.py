@@ -47,7 +47,7 @@ def emissions_of(kind, n_states, n_steps, rng):
         x[n_steps // 3] = 300.0
         squares = (x[:, None].astype(np.longdouble) - means) ** 2 / variances
         logs = -0.5 * np.nansum(squares + np.log(2 * np.pi * variances), axis=2)
-        return engine.NormalScores(x, means, variances), logs
+        return engine.NormalScores(x, engine.NormalScores.lay_out(means, variances)), logs
     logs = rng.normal(0, 2, (n_steps, n_states))
     logs[:, 1:][rng.random((n_steps, n_states - 1)) < 0.002] = -np.inf
     return engine.LogScores(lambda start, stop: logs[start:stop]), logs

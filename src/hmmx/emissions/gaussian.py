@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -118,14 +119,20 @@ class Gaussian(Independent):
 
         return np.concatenate(by_blocks(block, len(encoded), self.means.size))
 
+    @cached_property
+    def _laid_out(self) -> Floats:
+        from hmmx import engine
+
+        if self.is_correlated:
+            return engine.CorrelatedScores.lay_out(self.means, self.spreads)
+        return engine.NormalScores.lay_out(self.table(self.means), self._diagonals)
+
     def scores(self, encoded: Floats) -> engine.Scores:
         from hmmx import engine
 
         if self.is_correlated:
-            return engine.CorrelatedScores(
-                encoded, self.means, self.spreads, super().scores(encoded)
-            )
-        return engine.NormalScores(encoded, self.table(self.means), self._diagonals)
+            return engine.CorrelatedScores(encoded, self._laid_out, super().scores(encoded))
+        return engine.NormalScores(encoded, self._laid_out)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((len(states), self.n_features))

@@ -88,13 +88,15 @@ class NormalScores:
 
     makes_table = False
 
-    def __init__(self, x: Floats, means: Floats, variances: Floats) -> None:
-        self.x = x
-        parameters = np.empty((*means.shape, 3))
-        parameters[..., 0] = means
-        parameters[..., 1] = sharpness = math.sqrt(0.5) / np.sqrt(variances)
-        parameters[..., 2] = np.log(sharpness / math.sqrt(math.pi))
-        self.parameters = parameters.reshape(1, -1)
+    def __init__(self, x: Floats, parameters: Floats) -> None:
+        self.x, self.parameters = x, parameters
+
+    @staticmethod
+    def lay_out(means: Floats, variances: Floats) -> Floats:
+        """The `parameters` for K×D moments."""
+        sharpness = math.sqrt(0.5) / np.sqrt(variances)
+        peaks = np.log(sharpness / math.sqrt(math.pi))
+        return read_only(np.stack([means, sharpness, peaks], axis=2).reshape(1, -1))
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         memory = scratch("features", 1, self.x.shape[1] * N_LANES)
@@ -106,12 +108,16 @@ class CorrelatedScores:
 
     makes_table = True
 
-    def __init__(self, x: Floats, means: Floats, covariances: Floats, with_gaps: Scores) -> None:
-        self.x, self.with_gaps = x, with_gaps
+    def __init__(self, x: Floats, parameters: Floats, with_gaps: Scores) -> None:
+        self.x, self.parameters, self.with_gaps = x, parameters, with_gaps
+
+    @staticmethod
+    def lay_out(means: Floats, covariances: Floats) -> Floats:
+        """The `parameters` for K×D means and K×D×D covariances."""
         whiteners = np.linalg.inv(np.linalg.cholesky(covariances)) * math.sqrt(0.5)
         peaks = np.log(whiteners.diagonal(axis1=1, axis2=2) / math.sqrt(math.pi)).sum(axis=1)
-        triangles = whiteners[:, *np.tril_indices(x.shape[1])]
-        self.parameters = np.hstack([peaks[:, np.newaxis], means, triangles]).reshape(1, -1)
+        triangles = whiteners[:, *np.tril_indices(means.shape[1])]
+        return read_only(np.hstack([peaks[:, np.newaxis], means, triangles]).reshape(1, -1))
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         x = read_only(self.x[start:stop])
