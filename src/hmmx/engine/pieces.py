@@ -26,9 +26,9 @@ _MOST_CELLS_OF_JOB = 1 << 21  # Steps × states: if a job needs a table of that 
 _MOST_STEPS_OF_JOB = 1 << 20
 _MOST_STATES_IN_LANES = 2048
 _SHORTEST_CUT, _LONGEST_CUT = 32, 32_768
-_CELLS_IN_CACHE = 2048  # Of a piece whose steps are all kept.
+_CELLS_IN_CACHE = 4096  # Of a piece whose steps are all kept.
 _RESULT_SHARE = 512  # A piece of this share of the steps keeps a sixteenth of the result in memory.
-_WARM_UP_SHARE = 8  # A piece is, if it can be, this many times as long as its warm-up.
+_WARM_UP_SHARE = 8  # A warm-up may take this share of a piece; half of that is aimed for.
 _USUAL_WARM_UP = 256  # Enough for most sticky models, whose data helps them to forget.
 
 
@@ -92,7 +92,7 @@ class Pieces:
         if self._has_lanes and not moves.is_one_way:
             # But a piece should be long beside its warm-up, so far as memory allows.
             affordable = max(n_steps // _RESULT_SHARE, _WARM_UP_SHARE * _USUAL_WARM_UP)
-            worth_warming = min(_WARM_UP_SHARE * moves.memory, affordable)
+            worth_warming = min(2 * _WARM_UP_SHARE * moves.memory, affordable)
             span = self._even_span(min(max(in_cache, worth_warming), limit))
             warm_up = min(moves.memory, _USUAL_WARM_UP)
             span = max(span, min(2 * warm_up, limit))

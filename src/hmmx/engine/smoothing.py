@@ -9,7 +9,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.driver import Attempt, Run
 from hmmx.engine.kernels.arithmetic import Scaled, example_of
-from hmmx.engine.kernels.lanes import N_LANES
+from hmmx.engine.kernels.lanes import N_LANES, VECTOR_WIDTH
 from hmmx.engine.kernels.smoothing import (
     AllPairs,
     EdgePairs,
@@ -108,7 +108,8 @@ def _tiled(n_states: int) -> int:
 def _empty_pairs(attempt: Attempt) -> AllPairs | EdgePairs:
     moves, arithmetic = attempt.run.chain.moves, attempt.arithmetic
     if arithmetic is Scaled and moves.is_dense(N_LANES):
-        return AllPairs(np.zeros((_tiled(moves.n_states),) * 2))
+        vector_like = example_of(Scaled, min(attempt.job.width, VECTOR_WIDTH))
+        return AllPairs(np.zeros((_tiled(moves.n_states),) * 2), vector_like)
     sources, targets, probabilities = moves.edges
     weights, like = arithmetic.planes(np.array(probabilities)), example_of(arithmetic, 1)
     return EdgePairs(sources, targets, weights, like, np.zeros(moves.n_edges))

@@ -207,3 +207,22 @@ def scatter(builder: Any, rows: list[Any], in_table: list[Any], in_column: list[
     discard = cgutils.alloca_once(builder, _DOUBLE, size=len(in_column))
     pairs = zip(rows, in_table, strict=True)
     _copy_transposed(builder, in_column, [_unless_negative(builder, *p, discard) for p in pairs])
+
+
+@primitive
+def prefetch(_: Any, table: Any, rows: Any) -> Any:
+    """A hint that these rows will soon be written. It is harmless out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        array = context.make_array(table)(context, builder, values[0])
+        n_states = builder.extract_value(array.shape, 1)
+        kind = ir.FunctionType(ir.VoidType(), [array.data.type, *[ir.IntType(32)] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_writing_data = [ir.IntType(32)(flag) for flag in (1, 3, 1)]
+        starts = [builder.mul(row, n_states) for row in split(builder, values[1])]
+        with cgutils.for_range_slice(builder, _INDEX(0), n_states, _INDEX(8)) as (state, _):
+            for start in starts:
+                address = builder.gep(array.data, [builder.add(start, state)])
+                builder.call(hint, [address, *for_writing_data])
+
+    return types.none(table, rows), emit

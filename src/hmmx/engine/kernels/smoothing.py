@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import kernel, with_inlined_methods
 from hmmx.engine.kernels.arithmetic import SAFE, Number
-from hmmx.engine.kernels.columns import Column, column_of, scatter, take
+from hmmx.engine.kernels.columns import Column, column_of, prefetch, scatter, take
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, Work, group_at
 from hmmx.engine.kernels.lanes import (
     Lanes,
@@ -28,7 +28,8 @@ from hmmx.engine.kernels.scoring import PADDING, Nothing, put_scores
 from hmmx.engine.kernels.sources import Replay, Source
 from hmmx.engine.kernels.sweep import Columns, Direction, Visit, sweep, warm_up_and_sweep
 
-_CACHED_NUMBERS = 4096  # `AllPairs` takes so many steps at a time as have this many states.
+_WORTH_PREFETCHING, _STEPS_AHEAD = 12, 2  # The processor itself keeps up with shorter rows.
+_CACHED_NUMBERS = 2048  # `AllPairs` takes so many steps at a time as have this many states.
 
 
 @with_inlined_methods
@@ -49,6 +50,8 @@ class Posteriors(NamedTuple):
             row[i] = alpha[i].times(beta[i]).times(scale).to_probability()
             alpha[i] = alpha[i].times(scale)
         scatter(row, self.rows, visit.rows)
+        if n_states >= _WORTH_PREFETCHING:
+            prefetch(self.rows, visit.rows - _STEPS_AHEAD)
         return total.is_below(SAFE) & visit.is_live
 
 
@@ -82,28 +85,51 @@ class EdgePairs(NamedTuple):
 
 
 @with_inlined_methods
+class _Four(NamedTuple):
+    """Four sums, to be kept in registers."""
+
+    first: Lanes
+    second: Lanes
+    third: Lanes
+    fourth: Lanes
+
+    def plus_multiple(self, factor: Lanes, other: "_Four") -> "_Four":
+        first, second = self.first + factor * other.first, self.second + factor * other.second
+        return _Four(
+            first, second, self.third + factor * other.third, self.fourth + factor * other.fourth
+        )
+
+
+@with_inlined_methods
 class AllPairs(NamedTuple):
-    """Adds Σₜ ξₜ(i, j) / weight(i → j) to `sums`: a matrix product, for `Scaled` numbers only."""
+    """Adds Σₜ ξₜ(i, j) / weight(i → j) to `sums`: a matrix product, for `Scaled` numbers only.
+
+    The lanes are to be summed too, so a tile of 4 × 4 sums takes them one vector at a time.
+    """
 
     sums: Floats  # Both sides are a multiple of four.
+    vector_like: Number
 
     def tally(self, lefts: Column, rights: Column, stride: int, n_steps: int) -> None:
-        sums, size = self.sums, self.sums.shape[0]
+        zero, size = self.vector_like.zero().value, self.sums.shape[0]
+        n = count_lanes(lefts[0].value) // count_lanes(zero)  # Vectors for each state.
+        left_vectors, right_vectors = column_of(zero, lefts), column_of(zero, rights)
         block = _CACHED_NUMBERS // size + 8
         for start in range(0, n_steps, block):
-            for i in range(0, size, 2):
+            for i in range(0, size, 4):
                 for j in range(0, size, 4):
-                    a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = lefts[0].zero().value
+                    a = b = c = d = _Four(zero, zero, zero, zero)
                     for t in range(start, minimum(start + block, n_steps)):
-                        left, right = lefts + (t * stride + i), rights + (t * stride + j)
-                        a, b = left[0].value, left[1].value
-                        a0, b0 = a0 + a * right[0].value, b0 + b * right[0].value
-                        a1, b1 = a1 + a * right[1].value, b1 + b * right[1].value
-                        a2, b2 = a2 + a * right[2].value, b2 + b * right[2].value
-                        a3, b3 = a3 + a * right[3].value, b3 + b * right[3].value
-                    for k, (a, b) in enumerate(((a0, b0), (a1, b1), (a2, b2), (a3, b3))):
-                        sums[i, j + k] += sum_lanes(a)
-                        sums[i + 1, j + k] += sum_lanes(b)
+                        for vector in range(n):
+                            left = left_vectors + ((t * stride + i) * n + vector)
+                            right = right_vectors + ((t * stride + j) * n + vector)
+                            row = _Four(right[0], right[n], right[2 * n], right[3 * n])
+                            a, b = a.plus_multiple(left[0], row), b.plus_multiple(left[n], row)
+                            c = c.plus_multiple(left[2 * n], row)
+                            d = d.plus_multiple(left[3 * n], row)
+                    for k, four in enumerate((a, b, c, d)):
+                        for m in range(4):
+                            self.sums[i + k, j + m] += sum_lanes(four[m])
 
 
 Pairs: TypeAlias = NoPairs | EdgePairs | AllPairs
