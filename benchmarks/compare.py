@@ -66,9 +66,9 @@ def comparable(result, operation, workload):
         return np.sum(result)
     if operation == "em":
         return np.array(result)
+    result = getattr(result, "indices", result)
     if isinstance(result, hmmx.Sequences):
         result = result.values
-    result = getattr(result, "indices", result)
     flat = np.concatenate(result) if isinstance(result, list) else np.asarray(result)
     if operation == "smooth":
         return flat.reshape(len(workload.x), -1)
