@@ -121,7 +121,7 @@ class Deeptime:
         for r in self.ranges:
             self.calls.forward(self.transitions, table[r], self.start, alpha[r])
             self.calls.backward(self.transitions, table[r], beta[r])
-            self.calls.state_probabilities(alpha[r], beta[r], gamma[r])
+        self.calls.state_probabilities(alpha, beta, gamma)
         return gamma
 
     def viterbi(self):
