@@ -116,7 +116,8 @@ def encode_numbers(values: Any, n_features: int | None = None, finite: bool = Tr
         )
         given = "1 feature" if x.shape[1] == 1 else f"{x.shape[1]} features"
         raise HMMError(f"{given} given, but the model has {n_features}. {remedy}")
-    if finite and array.dtype.kind not in "biu":
+    # A finite sum shows that every value is finite, in less time than asking each.
+    if finite and array.dtype.kind not in "biu" and not np.isfinite(np.einsum("td->", x)):
         refuse(x, np.isinf(x), "is not finite. Use NaN or None for a missing value.")
     return x
 
