@@ -75,7 +75,7 @@ class Pieces:
         table = np.empty((len(offsets) + self.n_steps // longest_span, 4), np.int64)
         self.bounds = np.empty(len(offsets), np.int64)
         counts = cut(np.array(offsets, np.int64), longest_span, table, self.bounds)
-        n_pieces, self.n_seams, self._span = counts
+        n_pieces, self.n_seams, self._span, self._is_in_order = counts
         self.table, self.is_cut = table[:n_pieces], self.n_seams > UNKNOWN + 1
 
     def _choose_cuts(self, keeps_steps: bool) -> tuple[int, int]:
@@ -148,12 +148,13 @@ class Pieces:
         return [part for part in parts if len(part)]
 
     def _job(self, chosen: Integers, may_use_lanes: bool) -> Job:
-        rows = self.table.take(chosen, axis=0)
-        start, stop = rows.item(0, FIRST), rows.item(-1, LAST) + 1
-        shortfalls = rows[:, FIRST] - rows[:, LAST]
-        longest_first = shortfalls.argsort(kind="stable")
-        n_steps = 1 - shortfalls.item(longest_first[0])
+        table, longest_first = self.table, chosen
+        start, stop = table.item(chosen[0], FIRST), table.item(chosen[-1], LAST) + 1
+        if not self._is_in_order:
+            rows = table.take(chosen, axis=0)
+            longest_first = chosen[(rows[:, FIRST] - rows[:, LAST]).argsort(kind="stable")]
+        n_steps = table.item(longest_first[0], LAST) + 1 - table.item(longest_first[0], FIRST)
         n_busy_lanes = min((stop - start) / n_steps, len(chosen))
         if may_use_lanes and n_busy_lanes * self.relay_cost >= N_LANES:
-            return Job(chosen[longest_first], start, stop, N_LANES, n_steps)
+            return Job(longest_first, start, stop, N_LANES, n_steps)
         return Job(chosen, start, stop, 1, n_steps)

@@ -16,6 +16,7 @@ from hmmx.arrays import Floats
 from hmmx.engine.compiler import with_inlined_methods
 from hmmx.engine.kernels.columns import Column
 from hmmx.engine.kernels.elementary import (
+    exp,
     log_times_power_of_two,
     power_of_two,
     split_exp,
@@ -62,8 +63,7 @@ class Scaled(NamedTuple):
         return Scaled(probability)
 
     def from_log(self, log: Lanes) -> "Scaled":
-        mantissa, exponent = split_exp(maximum(log, -1000.0))
-        return Scaled(mantissa * power_of_two(exponent))
+        return Scaled(exp(log))
 
     def from_seam(self, first: Lanes, second: Lanes) -> "Scaled":
         """Seams hold wide numbers. One that is out of range must not pass for an exact zero."""

@@ -58,6 +58,15 @@ def split_exp(log: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
+def exp(log: Lanes) -> Lanes:
+    """For a log of at most 0. A result below 2⁻¹⁰²² is 0."""
+    log = maximum(log, -_BIAS * _LN2)
+    biased = log * (1 / _LN2) + (_ROUNDER + _BIAS)
+    remainder = log - (biased - (_ROUNDER + _BIAS)) * _LN2
+    return polynomial(remainder, _EXP_SERIES) * from_bits(to_bits(biased) << _MANTISSA_BITS)
+
+
+@inlined
 def log_times_power_of_two(value: Lanes, power: Lanes) -> Lanes:
     """log(value × 2^power), for a value that is zero or a positive normal number."""
     mantissa, exponent = split_float(value * _ROOT2)

@@ -12,28 +12,28 @@ _AGREEMENT = 1e-12
 @kernel
 def cut(
     offsets: Integers, longest_span: int, pieces: Integers, bounds: Integers
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, bool]:
     """Cuts each sequence into equal pieces: those of the nth are bounds[n] to bounds[n + 1].
 
-    Returns the numbers of pieces and of seams, and the greatest span.
+    Returns the numbers of pieces and of seams, the greatest span, and whether the pieces are
+    already in order of falling length.
     """
     piece = greatest_span = bounds[0] = 0
-    n_seams = UNKNOWN + 1
+    n_seams, previous_span, is_in_order = UNKNOWN + 1, longest_span, True
     for sequence in range(offsets.size - 1):
-        first = offsets[sequence]
-        span = offsets[sequence + 1] - 1 - first
-        count = 1 if span <= longest_span else (span - 1) // longest_span + 1
-        last, seam, place = first, EDGE, 1
-        while span >= 0 and place <= count:
-            pieces[piece, FIRST], pieces[piece, BEFORE] = last, seam
-            last, seam = first + span, EDGE
-            if place < count:
-                last, seam, n_seams = first + place * span // count, n_seams, n_seams + 1
-            pieces[piece, LAST], pieces[piece, AFTER] = last, seam
-            greatest_span = maximum(greatest_span, last - pieces[piece, FIRST])
-            piece, place = piece + 1, place + 1
+        first, last, seam = offsets[sequence], offsets[sequence + 1] - 1, EDGE
+        n_left = 1 if last - first <= longest_span else (last - first - 1) // longest_span + 1
+        while n_left and first <= last:
+            pieces[piece, FIRST], pieces[piece, BEFORE] = first, seam
+            span, seam = last - first, EDGE
+            if n_left > 1:
+                span, seam, n_seams = (span - 1) // n_left + 1, n_seams, n_seams + 1
+            pieces[piece, LAST], pieces[piece, AFTER] = first + span, seam
+            greatest_span = maximum(greatest_span, span)
+            is_in_order, previous_span = is_in_order and span <= previous_span, span
+            piece, first, n_left = piece + 1, first + span, n_left - 1
         bounds[sequence + 1] = piece
-    return piece, n_seams, greatest_span
+    return piece, n_seams, greatest_span, is_in_order
 
 
 @kernel

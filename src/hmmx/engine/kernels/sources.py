@@ -41,7 +41,7 @@ class Logs(NamedTuple):
 
     def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
         gather(emitted, self.table, take(self.rows, positions))
-        return _from_logs(n_states, emitted)
+        return _from_logs(n_states, emitted, True)
 
 
 @with_inlined_methods
@@ -57,8 +57,8 @@ class Quadratics(NamedTuple):
         logs, features = column_of(zero, emitted), column_of(zero, self.memory)
         parameters = column_of(0.0, self.parameters)
         gather(features, self.x, positions)
-        has_gaps = False
-        for feature in range(n_features):
+        has_gaps = n_features == 1  # Then to look would cost as much as to allow for them.
+        for feature in range(0 if has_gaps else n_features):
             has_gaps |= any_lane(features[feature] != features[feature])
         for j in range(n_states):
             log = zero
@@ -69,7 +69,7 @@ class Quadratics(NamedTuple):
                 log = where(x == x, with_x, log) if has_gaps else with_x
                 parameters = parameters + 3
             logs[j] = log
-        return _from_logs(n_states, emitted)
+        return _from_logs(n_states, emitted, False)
 
 
 @with_inlined_methods
@@ -96,7 +96,7 @@ class QuadraticForms(NamedTuple):
                     distance += deviations[feature] * parameters[feature]
                 log, parameters = log - distance * distance, parameters + (row + 1)
             logs[j] = maximum(log, -math.inf)  # Overflow can make NaN of what is merely far away.
-        return _from_logs(n_states, emitted)
+        return _from_logs(n_states, emitted, False)
 
 
 @with_inlined_methods
@@ -110,7 +110,7 @@ class Replay(NamedTuple):
 
 
 @inlined
-def _from_logs(n_states: int, emitted: Column) -> tuple[Lanes, Lanes]:
+def _from_logs(n_states: int, emitted: Column, has_zeros: bool) -> tuple[Lanes, Lanes]:
     """Shifting by the greatest log keeps an outlier from swamping the steps after it."""
     logs = column_of(emitted[0][0], emitted)
     shift = logs[0]
@@ -122,5 +122,7 @@ def _from_logs(n_states: int, emitted: Column) -> tuple[Lanes, Lanes]:
         log = logs[j]
         score = emitted[j].from_log(log - shift)
         emitted[j] = score
-        least_positive = minimum(least_positive, where(log == -math.inf, 1.0, score[0]))
+        least_positive = minimum(
+            least_positive, where(has_zeros & (log == -math.inf), 1.0, score[0])
+        )
     return shift, least_positive
