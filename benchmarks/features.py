@@ -73,7 +73,12 @@ def features(length):
     sample = model.sample(length, rng=0)
     names = list(map(str, sample.observations))
     text, path = "".join(names), model.viterbi(names)
-    forms = {"string": text, "list": names, "pandas": pd.Series(names), "Polars": pl.Series(names)}
+    forms = {
+        "string": text,
+        "list": names,
+        "pandas series": pd.Series(names),
+        "Polars series": pl.Series(names),
+    }
     for name, form in forms.items():
         yield f"likelihood from a {name}", lambda form=form: model.log_likelihood(form)
     for name in ("step_log_likelihoods", "forward", "backward", "filter", "smooth_pairs"):
