@@ -30,10 +30,7 @@ class Incoming(NamedTuple):
 
     @classmethod
     def from_chain(cls, chain: Chain) -> Self:
-        sources, targets, probabilities = chain.edges
-        order = np.argsort(targets, kind="stable")
-        bounds = np.searchsorted(targets[order], np.arange(chain.n_states + 1))
-        return cls(bounds, sources[order], targets[order], probabilities[order])
+        return cls(*chain.edges.by_target(chain.n_states))
 
 
 def with_end(log_beliefs: Floats, end: Floats) -> tuple[Floats, Floats]:

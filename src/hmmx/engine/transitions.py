@@ -27,6 +27,12 @@ class Edges(NamedTuple):
     targets: Integers
     probabilities: Floats
 
+    def by_target(self, n_states: int) -> tuple[Integers, Integers, Integers, Floats]:
+        """`bounds`, then the three arrays reordered: into j are bounds[j] to bounds[j + 1]."""
+        order = np.argsort(self.targets, kind="stable")
+        bounds = np.searchsorted(self.targets[order], np.arange(n_states + 1))
+        return bounds, self.sources[order], self.targets[order], self.probabilities[order]
+
 
 class Transitions:
     """A matrix of transition probabilities, and whatever is worth working out from it once."""
@@ -133,13 +139,12 @@ class Transitions:
         return Dense(weights, n_tiles, *likes, self.least, self.least_positive)
 
     def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
-        sources, targets, probabilities = self.edges
+        edges = self.edges
         if is_backward:
-            sources, targets = targets, sources
-        order = np.argsort(targets, kind="stable")
-        bounds = np.searchsorted(targets[order], np.arange(self.n_states + 1))
-        weights, like = arithmetic.planes(probabilities[order]), example_of(arithmetic, 1)
-        return Sparse(weights, sources[order], bounds, like, self.least, self.least_positive)
+            edges = edges._replace(sources=edges.targets, targets=edges.sources)
+        bounds, sources, _, probabilities = edges.by_target(self.n_states)
+        weights, like = arithmetic.planes(probabilities), example_of(arithmetic, 1)
+        return Sparse(weights, sources, bounds, like, self.least, self.least_positive)
 
 
 def _across(width: int) -> int:
