@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
+from hmmx.engine.pool import Errand
 from hmmx.engine.threads import get_threads, parallel_map
 
 CASINO = hmmx.example("casino")
@@ -91,3 +93,12 @@ def test_an_interrupt_stops_further_items():
     with pytest.raises(KeyboardInterrupt):
         parallel_map(work, range(10**7))
     assert len(begun) < 10**7
+
+
+def test_a_withdrawn_errand_holds_nothing_while_it_waits_in_the_queue():
+    array = np.zeros(1)
+    errand, held = Errand(array.sum), weakref.ref(array)
+    del array
+    errand.withdraw_or_await()
+    assert held() is None
+    errand.run()

@@ -27,10 +27,12 @@ class Errand:
         with self._running:
             if self._claim.acquire(blocking=False):
                 self._context.run(self._call)
-            del self._call  # An idle worker should not keep the caller's arrays alive.
+                del self._call  # An idle worker should not keep the caller's arrays alive.
 
     def withdraw_or_await(self) -> None:
-        if not self._claim.acquire(blocking=False):
+        if self._claim.acquire(blocking=False):
+            del self._call  # Nor should the queue, while the workers are behind.
+        else:
             signal_and_wait(_counter(), self.is_done, 0, False)
             with self._running:
                 pass
