@@ -16,7 +16,7 @@ from hmmx.engine.kernels.arithmetic import Scaled
 def exp_and_back(logs, exps, logs_again):
     for index in range(logs.size):
         number = Scaled(0.0).from_log(logs[index])
-        exps[index], logs_again[index] = number.value, number.to_log()
+        exps[index], logs_again[index] = number.value, number.to_log(0.0)
 
 
 def test_exp_and_log_are_right_to_rounding():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching, serialize, types
+from numba.core import caching, codegen, compiler, serialize, types
 from numba.core.typing import templates
 from numba.extending import overload, register_jitable
 
@@ -27,10 +27,28 @@ _OPTIONS = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
-_INLINE_OPTIONS = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _SECONDS_BEFORE_NOTICE = 2.0
 
 _methods: dict[str, dict[type, Callable[..., Any]]] = {}
+
+
+class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever inlined. To optimise and assemble it too would double the wait."""
+
+    def _optimize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # Keeps a copy, for the callers.
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"  # For which LLVM emits nothing.
+
+
+class _Inliner(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unbuilt(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Inliner}
 
 
 def kernel(function: _Function) -> _Function:
@@ -43,7 +61,7 @@ def kernel(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """Let kernels call a function, at no cost."""
-    return cast(_Function, register_jitable(**_INLINE_OPTIONS)(function))
+    return cast(_Function, register_jitable(**_INLINED)(function))
 
 
 def with_inlined_methods(cls: _Class) -> _Class:
@@ -76,7 +94,7 @@ def _register_method(name: str, example: Callable[..., Any]) -> None:
             return super()._resolve(tuple_type, attribute) if is_ours else None
 
     templates.infer_getattr(OwnClassesOnly)
-    overload(choose, jit_options=_INLINE_OPTIONS, strict=False)(choose)
+    overload(choose, jit_options=_INLINED, strict=False)(choose)
 
 
 class _KernelCache(caching.FunctionCache):  # type: ignore[misc]

@@ -17,9 +17,10 @@ import numpy as np
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
+from hmmx.engine.kernels.columns import room_for
 from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
 from hmmx.engine.kernels.lanes import N_LANES
-from hmmx.engine.kernels.scoring import PADDING, Nothing, add_up_scores, score_pieces
+from hmmx.engine.kernels.scoring import Nothing, add_up_scores, score_pieces
 from hmmx.engine.kernels.seams import correct_guesses
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import Direction
@@ -51,7 +52,7 @@ class Attempt(NamedTuple):
         """With memory for a sweep that keeps no step, and so many numbers more in each lane."""
         run, job, start = self.run, self.job, self.window.start
         like = example_of(self.arithmetic, job.width)
-        n_numbers += 2 * (run.chain.n_states + PADDING)
+        n_numbers += 2 * room_for(run.chain.n_states)
         memory = scratch("columns", len(like), (n_numbers + 7) // 8 * 8 * job.width)
         n_positions = min(self.window.stop, run.n_given) - start
         return Work(like, memory, run.pieces.table, job.order, start, n_positions, self.warm_up)

@@ -8,7 +8,8 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.driver import Run
-from hmmx.engine.kernels.scoring import PADDING, score_whole
+from hmmx.engine.kernels.columns import room_for
+from hmmx.engine.kernels.scoring import score_whole
 from hmmx.engine.memory import scratch
 from hmmx.engine.pieces import is_small
 from hmmx.engine.scores import Scores
@@ -22,7 +23,7 @@ def log_likelihoods(
 ) -> Floats:
     moves, n_steps = chain.moves, offsets.item(-1)
     if len(offsets) == 2 and n_steps and method != "backward" and is_small(n_steps, moves):
-        memory = scratch("columns", 1, 2 * chain.n_states + PADDING)
+        memory = scratch("columns", 1, 2 * room_for(chain.n_states))
         total = score_whole(memory, n_steps, chain.forward_alone, scores.source(0, n_steps, False))
         if not math.isnan(total):
             return np.array([total])

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.kernels.lanes import N_LANES
+from hmmx.engine.kernels.lanes import N_LANES, TILE
 from hmmx.engine.kernels.sources import Logs, Probabilities, QuadraticForms, Quadratics, Source
 from hmmx.engine.memory import read_only, scratch
 
@@ -96,7 +96,10 @@ class NormalScores:
         """The `parameters` for K×D moments."""
         sharpness = math.sqrt(0.5) / np.sqrt(variances)
         peaks = np.log(sharpness / math.sqrt(math.pi))
-        return read_only(np.stack([means, sharpness, peaks], axis=2).reshape(1, -1))
+        n_states, n_features = means.shape
+        padded = np.zeros((n_states + -n_states % TILE, 3, n_features))
+        padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = means, sharpness, peaks
+        return read_only(padded.reshape(-1, TILE, 3, n_features).swapaxes(1, 3).reshape(1, -1))
 
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         memory = scratch("features", 1, self.x.shape[1] * N_LANES)

@@ -2,14 +2,15 @@
 
 import math
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.kernels.arithmetic import Arithmetic, example_of
-from hmmx.engine.kernels.lanes import VECTOR_WIDTH
-from hmmx.engine.kernels.steps import TILE, Dense, Sparse, Step
+from hmmx.engine.kernels.lanes import TILE, VECTOR_WIDTH
+from hmmx.engine.kernels.steps import Dense, Sparse, Step
 from hmmx.engine.memory import aligned_empty
 
 if TYPE_CHECKING:
@@ -116,8 +117,8 @@ class Transitions:
 
     def is_dense(self, width: int) -> bool:
         """Whether a step on so many lanes is quicker with the zeros left in."""
-        n_tiles = math.ceil(self.n_states / (TILE * _across(width)))
-        return self.n_states * n_tiles * TILE <= _SPARSE_COST * self.n_edges
+        n_sums = TILE * math.ceil(self.n_states / (TILE * _across(width)))
+        return self.n_states * n_sums <= _SPARSE_COST * self.n_edges
 
     def step(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Step:
         key = (arithmetic, width, is_backward)
@@ -129,14 +130,17 @@ class Transitions:
     def _dense(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Dense:
         matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
         across = _across(width)
-        n_tiles = math.ceil(self.n_states / (TILE * across))
-        padded = np.zeros((self.n_states, n_tiles * TILE * across))
+        n_tiles, n_singles = divmod(math.ceil(self.n_states / across), TILE)
+        if n_singles > TILE // 2:  # A tile that is not full is then the quicker.
+            n_tiles, n_singles = n_tiles + 1, 0
+        bounds = [0, *accumulate([across] * n_singles + [TILE * across] * n_tiles)]
+        padded = np.zeros((self.n_states, bounds[-1]))
         padded[:, : self.n_states] = matrix.T if is_backward else matrix
-        planes = arithmetic.planes(padded).reshape(-1, self.n_states, n_tiles, TILE * across)
-        weights = aligned_empty(len(planes), padded.size)
-        weights.reshape(len(planes), n_tiles, self.n_states, -1)[:] = planes.swapaxes(1, 2)
+        planes = arithmetic.planes(padded)
+        blocks = [planes[..., a:b].reshape(len(planes), -1) for a, b in pairwise(bounds)]
+        weights = np.concatenate(blocks, axis=1, out=aligned_empty(len(planes), padded.size))
         likes = example_of(arithmetic, across), example_of(arithmetic, max(width, across))
-        return Dense(weights, n_tiles, *likes, self.least, self.least_positive)
+        return Dense(weights, n_singles, n_tiles, *likes, self.least, self.least_positive)
 
     def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
         edges = self.edges

@@ -30,7 +30,7 @@ Number: TypeAlias = Any
 # a sum of at least SAFE has not felt such a loss.
 UNDERFLOW = 2.0**-990
 SAFE = 2.0**-880
-FAINT = UNDERFLOW / SAFE  # A safe number times one above this does not underflow.
+FADED = 2.0**-250  # Scaling waits for this, which leaves room for α × β and for a sudden fall.
 
 
 @with_inlined_methods
@@ -77,8 +77,21 @@ class Scaled(NamedTuple):
     def to_probability(self) -> Lanes:
         return self.value
 
-    def to_log(self) -> Lanes:
-        return log_times_power_of_two(self.value, 0.0)
+    def to_log(self, orders: Lanes) -> Lanes:
+        """The log of this number, with so many orders of magnitude put back."""
+        return log_times_power_of_two(self.value, orders)
+
+    def has_faded(self, least_weight: float) -> bool:
+        """Whether a step from this total calls for scaling and an audit, in any lane."""
+        return any_lane(self.value * least_weight < FADED)
+
+    def scaling(self) -> tuple["Scaled", Lanes]:
+        """A factor that brings this number near 1, and the orders of magnitude that it takes out.
+
+        It is a power of two, so no digit depends on when a neighbouring lane called for it.
+        """
+        _, exponent = split_float(where(self.value < UNDERFLOW, 1.0, self.value))
+        return Scaled(power_of_two(0.0 - exponent)), exponent
 
     def is_below(self, danger: float) -> Lanes:
         """Whether this is below a level that matters only to numbers that can underflow."""
@@ -158,8 +171,15 @@ class Wide(NamedTuple):
     def to_probability(self) -> Lanes:
         return self.mantissa * power_of_two(minimum(self.exponent, 1000.0))
 
-    def to_log(self) -> Lanes:
-        return log_times_power_of_two(self.mantissa, self.exponent)
+    def to_log(self, orders: Lanes) -> Lanes:
+        return log_times_power_of_two(self.mantissa, self.exponent + orders)
+
+    def has_faded(self, least_weight: float) -> bool:
+        return True  # An outlier left in the exponents would swamp the steps after it.
+
+    def scaling(self) -> tuple["Wide", Lanes]:
+        exponent = where(self.mantissa == 0.0, 0.0, self.exponent)
+        return Wide(full_like(exponent, 1.0), 0.0 - exponent), exponent
 
     def is_below(self, danger: float) -> Lanes:
         return full_like(self.mantissa, False)
@@ -210,8 +230,15 @@ class Best(NamedTuple):
     def to_seam(self) -> tuple[Lanes, Lanes]:
         return self.log, full_like(self.log, 0.0)
 
-    def to_log(self) -> Lanes:
-        return self.log
+    def to_log(self, orders: Lanes) -> Lanes:
+        return self.log + orders
+
+    def has_faded(self, least_weight: float) -> bool:
+        return True  # Or a tie would be broken by when a neighbouring lane called for scaling.
+
+    def scaling(self) -> tuple["Best", Lanes]:
+        scale = self.reciprocal()
+        return scale, 0.0 - scale.log
 
     def is_below(self, danger: float) -> Lanes:
         return full_like(self.log, False)

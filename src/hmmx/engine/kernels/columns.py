@@ -12,7 +12,12 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
+from hmmx.engine.compiler import inlined
+from hmmx.engine.kernels.hints import opaque_use
 from hmmx.engine.kernels.lanes import (
+    TILE,
+    VECTOR_WIDTH,
+    concatenate,
     element_of,
     join,
     lanes_type,
@@ -27,6 +32,12 @@ Column: TypeAlias = Any
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(64)
 _RUN_LENGTHS = (4, 2, 1)  # A table's row is moved in runs of so many states.
+
+
+@inlined
+def room_for(n_states: int) -> int:
+    """The numbers to set aside for a column: `scatter` and whole tiles write past its end."""
+    return 2 * n_states + TILE * VECTOR_WIDTH
 
 
 class ColumnType(types.Type):  # type: ignore[misc]
@@ -108,6 +119,15 @@ def column_of(_: Any, like: Any, memory: Any) -> Any:
 
 
 @primitive
+def tiles_of(_: Any, column: Any) -> Any:
+    """The same column, with the states of each tile side by side in one number."""
+    number = part = lanes_type(types.float64, TILE * column.width)
+    if column.has_parts:
+        number = types.NamedUniTuple(part, len(column.parts), column.number.instance_class)
+    return ColumnType(number)(column), lambda _, __, ___, values: values[0]
+
+
+@primitive
 def take(_: Any, array: Any, indices: Any) -> Any:
     """`array.flat[indices]`, as 64-bit numbers."""
     element = types.float64 if array.dtype == types.float64 else types.int64
@@ -150,43 +170,39 @@ def put_together(_: Any, array: Any, start: Any, integers: Any) -> Any:
     return types.none(array, types.int64, integers), emit
 
 
-def _runs(builder: Any, n_states: Any) -> Any:
-    """Emits loops that cover the states, and yields the first state and the length of a run."""
-    done = _INDEX(0)
-    for length in _RUN_LENGTHS:
-        stop = builder.and_(n_states, _INDEX(-length))
-        with cgutils.for_range_slice(builder, done, stop, _INDEX(length)) as (first, _):
-            yield first, length
-        done = stop
-
-
 def _transposed(builder: Any, vectors: list[Any], n_results: int) -> list[Any]:
     """Reads the vectors as a matrix's rows, and gives its columns. Sizes are powers of two."""
-    while len(vectors) > 1:
-        both = list(range(2 * vectors[0].type.count))
-        pairs = zip(vectors[::2], vectors[1::2], strict=True)
-        vectors = [shuffle(builder, first, second, both) for first, second in pairs]
-    whole = vectors[0]
+    whole = concatenate(builder, vectors)
     picks = (list(range(first, whole.type.count, n_results)) for first in range(n_results))
     return [shuffle(builder, whole, whole, pick) for pick in picks]
 
 
-def _row_mover(move: Any) -> Any:
-    def define(_: Any, column: Any, table: Any, rows: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-            array = context.make_array(table)(context, builder, values[1])
-            n_states = builder.extract_value(array.shape, 1)
-            indices = split(builder, values[2])
-            starts = [builder.gep(array.data, [builder.mul(row, n_states)]) for row in indices]
-            for first, length in _runs(builder, n_states):
-                in_table = [builder.gep(start, [first]) for start in starts]
-                states = (builder.add(first, _INDEX(step)) for step in range(length))
-                in_column = [_addresses(builder, column, values[0], j)[0] for j in states]
-                move(builder, indices, in_table, in_column)
+def _runs(builder: Any, column: Any, starts: list[Any], n_states: Any) -> Any:
+    """Emits loops over the rows at `starts`, and yields a run's addresses: in rows and column.
 
-        return types.none(column, table, rows), emit
+    They take one vector's lanes at a time, whose addresses fit in the registers.
+    """
+    plane, width = builder.extract_value(column, 0), len(starts)
+    for lane in range(0, width, VECTOR_WIDTH):
+        done = _INDEX(0)
+        for length in _RUN_LENGTHS:
+            stop = builder.and_(n_states, _INDEX(-length))
+            with cgutils.for_range_slice(builder, done, stop, _INDEX(length)) as (first, _):
+                opaque_use(builder)
+                run = builder.gep(plane, [builder.mul(first, _INDEX(width))])
+                yield (
+                    [builder.gep(start, [first]) for start in starts[lane : lane + VECTOR_WIDTH]],
+                    [builder.gep(run, [_INDEX(j * width + lane)]) for j in range(length)],
+                )
+            done = stop
 
-    return primitive(define)
+
+def _row_starts(context: Any, builder: Any, signature: Any, values: Any) -> tuple[list[Any], Any]:
+    """For the last two arguments, a table and its rows: their addresses, and their length."""
+    array = context.make_array(signature.args[-2])(context, builder, values[-2])
+    n_states = builder.extract_value(array.shape, 1)
+    rows = split(builder, values[-1])
+    return [builder.gep(array.data, [builder.mul(row, n_states)]) for row in rows], n_states
 
 
 def _copy_transposed(builder: Any, sources: list[Any], targets: list[Any]) -> None:
@@ -195,18 +211,31 @@ def _copy_transposed(builder: Any, sources: list[Any], targets: list[Any]) -> No
         _store(builder, target, vector)
 
 
-@_row_mover
-def gather(builder: Any, rows: list[Any], in_table: list[Any], in_column: list[Any]) -> None:
-    """`gather(column, table, rows)`: each lane's row of the table, into the first plane."""
-    _copy_transposed(builder, in_table, in_column)
+@primitive
+def gather(_: Any, column: Any, table: Any, rows: Any) -> Any:
+    """Each lane's row of the table, into the column's first plane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        starts, n_states = _row_starts(context, builder, signature, values)
+        for in_rows, in_column in _runs(builder, values[0], starts, n_states):
+            _copy_transposed(builder, in_rows, in_column)
+
+    return types.none(column, table, rows), emit
 
 
-@_row_mover
-def scatter(builder: Any, rows: list[Any], in_table: list[Any], in_column: list[Any]) -> None:
-    """`scatter(column, table, rows)`: the reverse, leaving out lanes whose row is negative."""
-    discard = cgutils.alloca_once(builder, _DOUBLE, size=len(in_column))
-    pairs = zip(rows, in_table, strict=True)
-    _copy_transposed(builder, in_column, [_unless_negative(builder, *p, discard) for p in pairs])
+@primitive
+def scatter(_: Any, column: Any, table: Any, rows: Any) -> Any:
+    """The reverse of `gather`. A lane whose row is negative writes just past the column instead."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        starts, n_states = _row_starts(context, builder, signature, values)
+        spare = _addresses(builder, column, values[0], n_states)[0]
+        pairs = zip(split(builder, values[2]), starts, strict=True)
+        starts = [_unless_negative(builder, row, start, spare) for row, start in pairs]
+        for in_rows, in_column in _runs(builder, values[0], starts, n_states):
+            _copy_transposed(builder, in_column, in_rows)
+
+    return types.none(column, table, rows), emit
 
 
 @primitive
@@ -214,15 +243,12 @@ def prefetch(_: Any, table: Any, rows: Any) -> Any:
     """A hint that these rows will soon be written. It is harmless out of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        array = context.make_array(table)(context, builder, values[0])
-        n_states = builder.extract_value(array.shape, 1)
-        kind = ir.FunctionType(ir.VoidType(), [array.data.type, *[ir.IntType(32)] * 3])
+        starts, n_states = _row_starts(context, builder, signature, values)
+        kind = ir.FunctionType(ir.VoidType(), [starts[0].type, *[ir.IntType(32)] * 3])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_writing_data = [ir.IntType(32)(flag) for flag in (1, 3, 1)]
-        starts = [builder.mul(row, n_states) for row in split(builder, values[1])]
         with cgutils.for_range_slice(builder, _INDEX(0), n_states, _INDEX(8)) as (state, _):
             for start in starts:
-                address = builder.gep(array.data, [builder.add(start, state)])
-                builder.call(hint, [address, *for_writing_data])
+                builder.call(hint, [builder.gep(start, [state]), *for_writing_data])
 
     return types.none(table, rows), emit

@@ -19,6 +19,7 @@ Lanes: TypeAlias = Any
 # Two of the processor's vectors: enough independent work to hide a multiply-add's latency.
 VECTOR_WIDTH = 8 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 4
 N_LANES = 2 * VECTOR_WIDTH
+TILE = 4  # States that are worked on at once, in registers.
 
 
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,6 +79,17 @@ def join(builder: Any, values: list[Any]) -> Any:
     for lane, value in enumerate(values):
         joined = builder.insert_element(joined, value, lane_index(lane))
     return joined
+
+
+def concatenate(builder: Any, vectors: list[Any]) -> Any:
+    """One LLVM vector from a power of two of them, or of plain numbers."""
+    if not isinstance(vectors[0].type, ir.VectorType):
+        return join(builder, vectors)
+    while len(vectors) > 1:
+        both = list(range(2 * vectors[0].type.count))
+        pairs = zip(vectors[::2], vectors[1::2], strict=True)
+        vectors = [shuffle(builder, first, second, both) for first, second in pairs]
+    return vectors[0]
 
 
 def _common_type(*operands: Any) -> Any:
@@ -270,21 +282,11 @@ def sum_lanes(_: Any, value: Any) -> Any:
 
 
 @primitive
-def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """Σₙ coefficients[n] xⁿ, by Estrin's scheme, whose critical path is shorter than Horner's."""
+def side_by_side(_: Any, parts: Any) -> Any:
+    """The lanes of all the parts in a tuple, whose length is a power of two."""
+    result = LanesType(types.float64, len(parts) * width_of(parts[0]))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        power = values[0]
-        terms = [
-            _broadcast(context, builder, builder.extract_value(values[1], n), types.float64, x)
-            for n in range(len(coefficients))
-        ]
-        while len(terms) > 1:
-            products = [builder.fmul(term, power, flags=["contract"]) for term in terms[1::2]]
-            pairs = zip(terms[::2], products, strict=False)
-            unpaired = terms[2 * len(products) :]
-            terms = [builder.fadd(*pair, flags=["contract"]) for pair in pairs] + unpaired
-            power = builder.fmul(power, power)
-        return terms[0]
+        return concatenate(builder, cgutils.unpack_tuple(builder, *values))
 
-    return x(x, coefficients), emit
+    return result(parts), emit

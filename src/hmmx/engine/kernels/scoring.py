@@ -6,7 +6,7 @@ from typing import NamedTuple
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, kernel, with_inlined_methods
 from hmmx.engine.kernels.arithmetic import Number, Scaled
-from hmmx.engine.kernels.columns import column_of, put, scatter
+from hmmx.engine.kernels.columns import column_of, put, room_for, scatter
 from hmmx.engine.kernels.groups import EDGE, Group, Work, group_at
 from hmmx.engine.kernels.lanes import count_lanes, where
 from hmmx.engine.kernels.sources import Source
@@ -21,7 +21,6 @@ from hmmx.engine.kernels.sweep import (
 )
 
 PASSAGE, CLOSING = range(2)  # The two scores of a piece: see `Outcome`.
-PADDING = 32  # `Dense` fills whole tiles, and so writes up to this far past the last state.
 
 
 @with_inlined_methods
@@ -42,25 +41,26 @@ class Table(NamedTuple):
     in_logs: bool
 
     def record(self, n_states: int, visit: Visit) -> bool:
-        put(self.log_totals, visit.rows, visit.total.to_log() + visit.shift)
+        rest = visit.previous.reciprocal()  # What scaling leaves to do.
+        put(self.log_totals, visit.rows, visit.total.times(rest).to_log(0.0) + visit.shift)
         if self.rows.size:
             if self.of_predicted:
-                numbers, scale = visit.predicted, visit.scale
+                numbers, scale = visit.predicted, visit.scale.times(rest)
             else:
                 numbers, scale = visit.joint, visit.total.reciprocal()
             row = column_of(scale[0], visit.predicted)
             for j in range(n_states):
                 number = numbers[j].times(scale)
-                row[j] = number.to_log() if self.in_logs else number.to_probability()
+                row[j] = number.to_log(0.0) if self.in_logs else number.to_probability()
             scatter(row, self.rows, visit.rows)
         return False
 
 
 @inlined
 def reused_columns(zero: Number, memory: Floats, n_states: int) -> Columns:
-    """Memory for a sweep that keeps no step: 2 × n_states + PADDING numbers."""
+    """Memory for a sweep that keeps no step: the room of two columns."""
     predicted = column_of(zero, memory)
-    joint = predicted + (n_states + PADDING)
+    joint = predicted + room_for(n_states)
     return Columns(predicted, joint, joint, 0)
 
 

@@ -13,9 +13,10 @@ from typing import NamedTuple, TypeAlias
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import kernel, with_inlined_methods
 from hmmx.engine.kernels.arithmetic import SAFE, Number
-from hmmx.engine.kernels.columns import Column, column_of, prefetch, scatter, take
+from hmmx.engine.kernels.columns import Column, column_of, prefetch, room_for, scatter, take
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, Work, group_at
 from hmmx.engine.kernels.lanes import (
+    TILE,
     Lanes,
     count_lanes,
     full_like,
@@ -24,7 +25,7 @@ from hmmx.engine.kernels.lanes import (
     sum_lanes,
     where,
 )
-from hmmx.engine.kernels.scoring import PADDING, Nothing, put_scores
+from hmmx.engine.kernels.scoring import Nothing, put_scores
 from hmmx.engine.kernels.sources import Replay, Source
 from hmmx.engine.kernels.sweep import Columns, Direction, Visit, sweep, warm_up_and_sweep
 
@@ -150,11 +151,11 @@ def smooth_pieces(
     """Fills `rows` with γ times each piece's weight. Needs 2 × stride numbers of memory a step."""
     zero = work.like.zero()
     predicted = column_of(zero, work.memory)
-    emitted = predicted + (rows.shape[1] + PADDING)
+    emitted = predicted + room_for(rows.shape[1])
     start = 0
     while start < work.order.size:
         group = group_at(work, start)
-        alphas = emitted + group.n_steps * stride
+        alphas = emitted + (group.n_steps * stride + TILE)
         kept, both = Columns(predicted, emitted, alphas, stride), (forward, backward)
         outcome = warm_up_and_sweep(group, work.warm_up, both, source, kept, Nothing(False))
         if outcome.in_doubt:

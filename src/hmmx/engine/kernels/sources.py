@@ -9,8 +9,11 @@ from typing import NamedTuple, Protocol
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, with_inlined_methods
-from hmmx.engine.kernels.columns import Column, column_of, gather, take
-from hmmx.engine.kernels.lanes import Lanes, any_lane, full_like, maximum, minimum, where
+from hmmx.engine.kernels.columns import Column, column_of, gather, take, tiles_of
+from hmmx.engine.kernels.elementary import power_of_two
+from hmmx.engine.kernels.lanes import TILE, Lanes, full_like, maximum, minimum, side_by_side, where
+
+_BITS_IN_A_NAT = 1 / math.log(2)
 
 
 class Source(Protocol):
@@ -49,26 +52,24 @@ class Quadratics(NamedTuple):
     """The log score of state j is Σ peak − (sharpness × (x − centre))², over features not NaN."""
 
     x: Floats  # steps × features
-    parameters: Floats  # states × features × (centre, sharpness, peak)
+    parameters: Floats  # tiles × features × (centre, sharpness, peak) × the states of a tile
     memory: Floats  # For a column of features.
 
     def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
-        n_features, zero = self.x.shape[1], full_like(positions, 0.0)
-        logs, features = column_of(zero, emitted), column_of(zero, self.memory)
+        zero = full_like(positions, 0.0)
+        logs, features = tiles_of(column_of(zero, emitted)), column_of(zero, self.memory)
         parameters = column_of(0.0, self.parameters)
         gather(features, self.x, positions)
-        has_gaps = n_features == 1  # Then to look would cost as much as to allow for them.
-        for feature in range(0 if has_gaps else n_features):
-            has_gaps |= any_lane(features[feature] != features[feature])
-        for j in range(n_states):
-            log = zero
-            for feature in range(n_features):
-                x = features[feature]
-                distance = (x - parameters[0]) * parameters[1]
-                with_x = log + (parameters[2] - distance * distance)
-                log = where(x == x, with_x, log) if has_gaps else with_x
-                parameters = parameters + 3
-            logs[j] = log
+        for tile in range(_n_tiles(n_states)):
+            log = _for_each_state(zero)
+            for feature in range(self.x.shape[1]):
+                x = _for_each_state(features[feature])
+                centre, parameters = _next_of_tile(parameters, zero)
+                sharpness, parameters = _next_of_tile(parameters, zero)
+                peak, parameters = _next_of_tile(parameters, zero)
+                distance = (x - centre) * sharpness
+                log = where(x == x, log + (peak - distance * distance), log)
+            logs[tile] = log
         return _from_logs(n_states, emitted, False)
 
 
@@ -113,16 +114,33 @@ class Replay(NamedTuple):
 def _from_logs(n_states: int, emitted: Column, has_zeros: bool) -> tuple[Lanes, Lanes]:
     """Shifting by the greatest log keeps an outlier from swamping the steps after it."""
     logs = column_of(emitted[0][0], emitted)
-    shift = logs[0]
-    for j in range(1, n_states):
-        shift = maximum(shift, logs[j])
-    shift = where(shift == -math.inf, 0.0, shift)
-    least_positive = full_like(shift, 1.0)
+    shift, least = full_like(logs[0], -math.inf), full_like(logs[0], math.inf)
     for j in range(n_states):
         log = logs[j]
-        score = emitted[j].from_log(log - shift)
-        emitted[j] = score
-        least_positive = minimum(
-            least_positive, where(has_zeros & (log == -math.inf), 1.0, score[0])
-        )
-    return shift, least_positive
+        shift = maximum(log, shift)
+        least = minimum(where(has_zeros & (log == -math.inf), math.inf, log), least)
+    shift = where(shift == -math.inf, 0.0, shift)
+    # A whole tile at once, or each term of exp's series would wait for the one before.
+    tiles, shifts = tiles_of(emitted), _for_each_state(shift)
+    for tile in range(_n_tiles(n_states)):
+        tiles[tile] = tiles[tile].from_log(tiles[tile][0] - shifts)
+    return shift, power_of_two(minimum((least - shift) * _BITS_IN_A_NAT - 1.0, 0.0))
+
+
+@inlined
+def _n_tiles(n_states: int) -> int:
+    return (n_states + TILE - 1) // TILE
+
+
+@inlined
+def _for_each_state(value: Lanes) -> Lanes:
+    """Of a tile."""
+    return side_by_side((value, value, value, value))
+
+
+@inlined
+def _next_of_tile(parameters: Column, like: Lanes) -> tuple[Lanes, Column]:
+    """A parameter of each state of a tile, in every lane; and the parameters that follow."""
+    first, second = full_like(like, parameters[0]), full_like(like, parameters[1])
+    third, fourth = full_like(like, parameters[2]), full_like(like, parameters[3])
+    return side_by_side((first, second, third, fourth)), parameters + TILE

@@ -6,19 +6,20 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import with_inlined_methods
 from hmmx.engine.kernels.arithmetic import Number
 from hmmx.engine.kernels.columns import Column, column_of
-
-TILE = 4  # Sums that `Dense` keeps in registers at once.
+from hmmx.engine.kernels.hints import keep_rolled
+from hmmx.engine.kernels.lanes import TILE
 
 
 @with_inlined_methods
 class Dense(NamedTuple):
-    """Every weight, ordered by tile of target states, then by source state.
+    """Every weight, ordered by target state, alone or in a tile of them, and then by source state.
 
     With many lanes, a weight is one number and serves them all: a matrix product. With one lane
     the vectors run across target states instead, so a weight and a sum are several numbers.
     """
 
     weights: Floats
+    n_singles: int
     n_tiles: int
     weight_like: Number
     sum_like: Number
@@ -29,9 +30,17 @@ class Dense(NamedTuple):
         zero = self.sum_like.zero()
         sums = column_of(zero, predicted)
         weights = column_of(self.weight_like.zero(), self.weights)
+        for _ in range(self.n_singles):
+            first = zero
+            for i in range(n_states):
+                keep_rolled()
+                first = first.plus(joint[i].times(weights[i]))
+            sums[0] = first
+            sums, weights = sums + 1, weights + n_states
         for _ in range(self.n_tiles):
             first = second = third = fourth = zero
             for i in range(n_states):
+                keep_rolled()
                 source = joint[i]
                 first = first.plus(source.times(weights[0]))
                 second = second.plus(source.times(weights[1]))

@@ -1,7 +1,6 @@
 """The recursion. Forward, backward and Viterbi are all this one loop:
 
-    joint[i]     = predicted[i] / total × emission(i, xₜ)
-    total        = Σᵢ joint[i]
+    joint[i]     = predicted[i] × scale × emission(i, xₜ)
     predicted[j] = Σᵢ joint[i] × weight(i → j)
 
 Up to scale: run forward, `joint` is α; run backward on the transposed weights, `predicted` is β;
@@ -12,9 +11,10 @@ from typing import Any, NamedTuple, Protocol
 
 from hmmx.arrays import Floats
 from hmmx.engine.compiler import inlined
-from hmmx.engine.kernels.arithmetic import FAINT, SAFE, Number
+from hmmx.engine.kernels.arithmetic import FADED, SAFE, Number
 from hmmx.engine.kernels.columns import Column, put, take
 from hmmx.engine.kernels.groups import EDGE, Group, run_up_to
+from hmmx.engine.kernels.hints import align_stack
 from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.steps import Step
@@ -46,9 +46,10 @@ class Visit(NamedTuple):
     is_live: Lanes  # Whether the lane's piece reaches as far as step t.
     rows: Lanes  # Each lane's position in the data, or -1 where the step is not its to record.
     predicted: Column
-    scale: Number  # Normalises `predicted`.
+    scale: Number
+    previous: Number  # The total of the step before, times `scale`.
     joint: Column
-    total: Number
+    total: Number  # Σᵢ joint[i]
     shift: Lanes
 
 
@@ -59,8 +60,8 @@ class Recorder(Protocol):
 
 class Outcome(NamedTuple):
     in_doubt: bool  # If so, the rest means nothing: sweep again with `Wide` numbers.
-    log_passage: Lanes  # The log of the product of the totals, before the final step.
-    log_closing: Lanes  # The log of Σᵢ joint[i] × closing[i], at the final step.
+    log_passage: Lanes  # The log of Σᵢ joint[i], with all scaling undone, at the last step but one.
+    log_closing: Lanes  # What the last step adds to that log, weighing each state by its closing.
     closing: Number
     least_emitted: Lanes
 
@@ -69,6 +70,7 @@ class Outcome(NamedTuple):
 def sweep(
     group: Group, direction: Direction, source: Source, columns: Columns, recorder: Recorder
 ) -> Outcome:
+    align_stack()
     n_states, predicted, step = direction.entries.shape[2], columns.predicted, direction.step
     entry_seam, exit_seam, entry_time = group.before, group.after, full_like(group.span, 0)
     if direction.is_backward:  # Pieces start together, so going backward the short ones join late.
@@ -80,8 +82,9 @@ def sweep(
     exit_time = entry_time + group.span
 
     total = closing = zero = predicted[0].zero()
-    passage = one = zero.reciprocal()  # The product of the totals is passage × exp(log_so_far).
-    log_so_far = log_passage = log_closing = full_like(zero[0], 0.0)
+    one = zero.reciprocal()
+    # Scaling has taken out `orders` of magnitude so far, and the source a factor of exp(shifts).
+    orders = shifts = log_passage = log_closing = full_like(zero[0], 0.0)
     least_term = least_emitted = full_like(zero[0], 1.0)
     for j in range(n_states):
         predicted[j] = zero
@@ -96,21 +99,25 @@ def sweep(
             for j in range(n_states):
                 entry = _read_seam(zero, direction.entries, entry_seam, j)
                 predicted[j] = choose(entering, entry, predicted[j])
-            total, passage = choose(entering, zero, total), choose(entering, one, passage)
-            log_so_far = where(entering, 0.0, log_so_far)
+            total = choose(entering, zero, total)  # Which makes the audit look at every entry.
+            orders, shifts = where(entering, 0.0, orders), where(entering, 0.0, shifts)
 
         positions = minimum(group.first + minimum(group.span, t), group.last_position)
         shift, least_score = source.emit(n_states, positions, emitted)
 
-        # Did the step before lose anything to underflow? And could this one?
-        # On entering, `total` is zero, which makes the audit look at every entry.
-        doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
-        doubtful = doubtful & (entry_time < time) & (time <= exit_time)
+        # Numbers that have not faded need no scaling, and can have lost nothing to underflow.
+        scale, least_predicted = one, full_like(zero[0], FADED)
+        if total.has_faded(step.least):
+            doubtful, least_predicted = total.audit(predicted, n_states, step.least, least_term)
+            if any_lane(doubtful & (entry_time < time) & (time <= exit_time) & group.is_real):
+                break
+            scale, order = total.scaling()
+            orders += order
         least_term = least_predicted * least_score * step.least_positive
         least_emitted = minimum(least_emitted, least_score)
 
         # Recursion, first half: weigh each state by its emission.
-        scale, total = total.reciprocal(), zero
+        previous, total = choose(entering, one, total.times(scale)), zero
         for i in range(n_states):
             product = emitted[i].times(predicted[i].times(scale)).tidy()
             joint[i] = product
@@ -123,28 +130,29 @@ def sweep(
             for i in range(n_states):
                 weight = _read_seam(zero, direction.closings, exit_seam, i)
                 closed = closed.plus(joint[i].times(weight))
-            doubtful = doubtful | (leaving & closed.is_below(SAFE))
-            closing = choose(leaving, closed, closing)
-            log_closing = where(leaving, closed.to_log() + shift, log_closing)
-            log_passage = where(leaving, log_so_far + passage.to_log(), log_passage)
+            if any_lane(closed.is_below(SAFE) & leaving & group.is_real):
+                break
+            closing = choose(leaving, closed.times(previous.reciprocal()), closing)
+            log_closing = where(leaving, closing.to_log(0.0) + shift, log_closing)
+            log_passage = where(leaving, previous.to_log(orders) + shifts, log_passage)
             seam = where(leaving & group.is_real, exit_seam, EDGE)
             if any_lane(seam > EDGE):
                 for j in range(n_states):
-                    _write_seam(predicted[j].times(scale), direction.exits, seam, j)
+                    number = predicted[j].times(scale).times(previous.reciprocal())
+                    _write_seam(number, direction.exits, seam, j)
 
         rows = where(t < group.n_owned, group.first + t, -1)
-        visit = Visit(t, t <= group.span, rows, predicted, scale, joint, total, shift)
-        if any_lane((doubtful | recorder.record(n_states, visit)) & group.is_real):
-            return Outcome(True, log_passage, log_closing, closing, least_emitted)
+        visit = Visit(t, t <= group.span, rows, predicted, scale, previous, joint, total, shift)
+        if any_lane(recorder.record(n_states, visit) & group.is_real):
+            break
+        if time == group.n_steps - 1:
+            return Outcome(False, log_passage, log_closing, closing, least_emitted)
 
         # Recursion, second half: take a transition.
-        if time < group.n_steps - 1:
-            step.propagate(n_states, joint, predicted)
-        passage, log_so_far = passage.times(total).tidy(), log_so_far + shift
-        if any_lane(passage.is_below(FAINT)):  # A log at every step would cost as much as the step.
-            passage, log_so_far = one, log_so_far + passage.to_log()
+        step.propagate(n_states, joint, predicted)
+        shifts += shift
 
-    return Outcome(False, log_passage, log_closing, closing, least_emitted)
+    return Outcome(True, log_passage, log_closing, closing, least_emitted)
 
 
 @inlined
