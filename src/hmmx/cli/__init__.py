@@ -1,5 +1,6 @@
 """The `hmmx` command. Each subcommand is one file, and imports heavy libraries only when run."""
 
+import atexit
 import gc
 import io
 import sys
@@ -70,4 +71,5 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as the readers expect, whatever the locale
     gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
+    atexit.register(gc.freeze)  # and to look for that on the way out takes a fifth of a short run
     app(prog_name="hmmx")

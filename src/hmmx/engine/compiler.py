@@ -35,6 +35,9 @@ _methods: dict[str, dict[type, Callable[..., Any]]] = {}
 class _Unbuilt(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Code that is only ever inlined. To optimise and assemble it too would double the wait."""
 
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
     def _optimize_final_module(self) -> None:
         self._finalized = True
         self._get_module_for_linking()  # Keeps a copy, for the callers.

@@ -83,7 +83,7 @@ class Scaled(NamedTuple):
 
     def has_faded(self, least_weight: float) -> bool:
         """Whether a step from this total calls for scaling and an audit, in any lane."""
-        return any_lane(self.value * least_weight < FADED)
+        return bool(any_lane(self.value * least_weight < FADED))
 
     def scaling(self) -> tuple["Scaled", Lanes]:
         """A factor that brings this number near 1, and the orders of magnitude that it takes out.
