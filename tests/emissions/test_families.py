@@ -136,6 +136,24 @@ def test_correlated_gaps_give_the_factored_maximum():
     assert_allclose(fitted.covariances[0, 0], [x.var(), slope * x.var()], rtol=1e-6)
 
 
+@pytest.mark.parametrize("is_correlated", [False, True])
+@pytest.mark.parametrize("length", [40, 30_000])
+def test_gaussian_densities_are_those_of_the_features_seen(length, is_correlated):
+    rng = np.random.default_rng(0)
+    means, variances = rng.normal(0, 3, (5, 3)), rng.uniform(0.5, 2, (5, 3))
+    matrices = variances[:, None] * np.eye(3) + 0.4 * is_correlated
+    spreads = {"covariances": matrices} if is_correlated else {"variances": variances}
+    x = rng.normal(0, 3, (length, 3))
+    x[rng.random(x.shape) < 0.2] = np.nan
+    expected = np.zeros((length, 5))
+    for seen in filter(any, np.unique(x == x, axis=0)):
+        steps = ((x == x) == seen).all(axis=1)
+        for state in range(5):
+            normal = stats.multivariate_normal(means[state, seen], matrices[state][seen][:, seen])
+            expected[steps, state] = normal.logpdf(x[steps][:, seen])
+    assert_allclose(hmmx.Gaussian(means, **spreads).log_density(x), expected, rtol=1e-12)
+
+
 @pytest.mark.parametrize("n_states", [1, 2, 3, 7, 16, 17])
 @pytest.mark.parametrize("length", [0, 1, 300])
 def test_kernels_match_numpy(n_states, length):

@@ -60,8 +60,11 @@ CASES = [
     ("dense", 2, "symbols", [12], False),
     ("dense", 2, "symbols", [9000], True),
     ("dense", 3, "logs", [1], True),
+    ("dense", 1, "normal", [5000], False),
+    ("dense", 2, "normal", RAGGED, False),
     ("dense", 7, "normal", [4000], False),
     ("dense", 7, "normal", [50], True),
+    ("dense", 10, "logs", [3000], False),
     ("dense", 17, "symbols", RAGGED, True),
     ("dense", 37, "logs", [90], False),
     ("dense", 67, "logs", [900], False),
@@ -193,3 +196,7 @@ def test_viterbi(problem):
     for steps, plain in zip(problem.ranges, problem.plain, strict=True):
         chain = (problem.start, problem.transitions, problem.end)
         assert_logs_close(log_joint(*chain, problem.logs[steps], path[steps]), plain.best_log_joint)
+
+
+def test_log_table(problem):
+    assert_logs_close(engine.log_table(problem.scores, *problem.logs.shape), problem.logs)

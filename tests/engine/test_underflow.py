@@ -10,7 +10,7 @@ from hmmx.engine import pieces
 
 
 def spiky_rows(rng, shape):
-    deepest, share_of_zeros = rng.choice([1, 30, 120, 323]), rng.choice([0, 0.3, 0.6])
+    deepest, share_of_zeros = rng.choice([1, 30, 70, 120, 323]), rng.choice([0, 0.3, 0.6])
     rows = 10.0 ** -(rng.uniform(0, deepest, shape) * (rng.random(shape) < 0.6))
     rows[rng.random(shape) < share_of_zeros] = 0
     rows[np.arange(shape[0]), rng.integers(0, shape[1], shape[0])] = 1

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.sums import Statistics, total
+from hmmx.emissions.sums import Statistics, blocks, total
 
 _LOG_2PI = math.log(2 * math.pi)
 _LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no Cholesky factor.
@@ -19,7 +19,7 @@ _LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no C
 def log_density(x: Floats, centres: Floats, matrices: Floats) -> Floats:
     """T×K. The features seen are normal, with the others' rows and columns dropped."""
     result = np.zeros((len(x), len(centres)))
-    for steps, seen in _patterns(x):
+    for steps, seen in _patterns(x, centres.size):
         factors = np.linalg.cholesky(matrices[:, seen][:, :, seen])
         whitened = np.linalg.inv(factors) @ (x[steps].T[seen] - centres[:, seen, None])
         constants = 2 * np.log(np.einsum("kdd->kd", factors)).sum(axis=1) + seen.sum() * _LOG_2PI
@@ -33,7 +33,7 @@ def statistics(x: Floats, posteriors: Floats, centres: Floats, matrices: Floats)
     parts = [
         {"count": np.zeros((n_states, 1)), "total": 0 * centres, "squares": 0 * matrices},
     ]
-    for steps, seen in _patterns(x):
+    for steps, seen in _patterns(x, centres.size):
         weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
         deviations = x[steps].T[seen] - centres[:, seen, None]
         weighted, counts = deviations * weights, weights.sum(axis=2)
@@ -80,14 +80,15 @@ def _products_of_roots(variances: Floats) -> Floats:
     return roots[:, None] * roots[..., None]
 
 
-def _patterns(x: Floats) -> Iterator[tuple[slice | Integers, Booleans]]:
-    """Groups of steps that have the same features, and those features. None is empty."""
+def _patterns(x: Floats, cells_a_step: int) -> Iterator[tuple[slice | Integers, Booleans]]:
+    """Blocks of steps that have the same features, and those features. None is empty."""
     seen = x == x
     if seen.all():
-        yield slice(None), np.ones(x.shape[1], bool)
+        yield from ((steps, np.ones(x.shape[1], bool)) for steps in blocks(len(x), cells_a_step))
         return
-    order = np.lexsort(np.packbits(seen, axis=1).T)
-    changes = np.flatnonzero((seen[order[1:]] != seen[order[:-1]]).any(axis=1)) + 1
+    packed = np.packbits(seen, axis=1)
+    order = np.lexsort(packed.T)
+    changes = np.flatnonzero(np.diff(packed[order], axis=0).any(axis=1)) + 1
     for steps in np.split(order, changes):
-        if seen[steps[0]].any():
-            yield steps, seen[steps[0]]
+        if (features := seen[steps[0]]).any():
+            yield from ((steps[block], features) for block in blocks(len(steps), cells_a_step))

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions import correlated, normal_update
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import Extent, least_spreads
 from hmmx.emissions.rules import Bounds, PseudoData, Rules
-from hmmx.emissions.sums import Statistics, by_blocks, total
+from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
 
 if TYPE_CHECKING:
@@ -111,13 +112,19 @@ class Gaussian(Independent):
         return -0.5 * (squares + (np.log(variances) + math.log(2 * math.pi)))
 
     def log_density(self, encoded: Floats) -> Floats:
-        if not self.is_correlated:
+        if len(encoded) <= limits.MAX_WORKED_STEPS:  # A worked solution does without Numba.
+            if self.is_correlated:
+                return correlated.log_density(encoded, self.means, self.spreads)
             return super().log_density(encoded)
 
-        def block(steps: slice) -> Floats:
-            return correlated.log_density(encoded[steps], self.means, self.spreads)
+        from hmmx import engine
 
-        return np.concatenate(by_blocks(block, len(encoded), self.means.size))
+        if not (self.is_correlated and (gaps := np.isnan(encoded)).any()):
+            return engine.log_table(self.scores(encoded), len(encoded), self.n_states)
+        densities = self.log_density(np.where(gaps, 0, encoded))
+        steps = np.flatnonzero(gaps @ np.ones(self.n_features))  # Quicker than `any` on short rows.
+        densities[steps] = correlated.log_density(encoded[steps], self.means, self.spreads)
+        return densities
 
     @cached_property
     def _laid_out(self) -> Floats:
@@ -131,7 +138,7 @@ class Gaussian(Independent):
         from hmmx import engine
 
         if self.is_correlated:
-            return engine.CorrelatedScores(encoded, self._laid_out, super().scores(encoded))
+            return engine.CorrelatedScores(encoded, self._laid_out, self.log_density)
         return engine.NormalScores(encoded, self._laid_out)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
@@ -154,19 +161,12 @@ class Gaussian(Independent):
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         """Moments about the present means, which keep their digits under any offset."""
-        if not self.is_correlated:
-            from hmmx.emissions.kernels import centred_moments
+        if self.is_correlated:
+            return correlated.statistics(encoded, posteriors, self.means, self.spreads)
+        from hmmx.emissions.kernels import centred_moments
 
-            count, sums, squares = centred_moments(encoded, posteriors, self.table(self.means))
-            return {"count": count, "total": sums, "squares": squares}
-
-        def block(steps: slice) -> Statistics:
-            return correlated.statistics(
-                encoded[steps], posteriors[steps], self.means, self.spreads
-            )
-
-        statistics: Statistics = total(by_blocks(block, len(encoded), self.means.size))
-        return statistics
+        count, sums, squares = centred_moments(encoded, posteriors, self.table(self.means))
+        return {"count": count, "total": sums, "squares": squares}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         means, squares, counts = normal_update.recentre(self, statistics, rules)

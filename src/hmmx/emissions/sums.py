@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
+from hmmx.arrays import slices
+
 Statistics: TypeAlias = dict[str, Any]
 _Sum = TypeVar("_Sum")
 
@@ -21,7 +23,10 @@ def total(parts: Sequence[Any]) -> Any:
     return reduce(operator.or_ if isinstance(parts[0], frozenset) else operator.add, parts)
 
 
+def blocks(n_steps: int, cells_a_step: int) -> list[slice]:
+    """One range of steps or more, each short enough to stay in the cache."""
+    return slices(n_steps, max(_BLOCK_CELLS // cells_a_step, 16)) or [slice(0, 0)]
+
+
 def by_blocks(function: Callable[[slice], _Sum], n_steps: int, cells_a_step: int) -> list[_Sum]:
-    """`function` of each of some ranges of steps, which are short enough to stay in the cache."""
-    length = max(_BLOCK_CELLS // cells_a_step, 16)
-    return [function(slice(first, first + length)) for first in range(0, n_steps or 1, length)]
+    return list(map(function, blocks(n_steps, cells_a_step)))

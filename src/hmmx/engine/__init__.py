@@ -15,6 +15,7 @@ from hmmx.engine.scores import (
     SymbolScores,
     SymbolTable,
     TabulatedScores,
+    log_table,
 )
 from hmmx.engine.smoothing import Expectations, expectations, smooth
 from hmmx.engine.tables import log_backward, log_forward
@@ -38,6 +39,7 @@ __all__ = [
     "log_backward",
     "log_forward",
     "log_likelihoods",
+    "log_table",
     "smooth",
     "step_log_likelihoods",
     "viterbi",

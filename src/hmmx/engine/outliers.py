@@ -12,8 +12,8 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import Chain
 from hmmx.engine.likelihood import log_likelihoods
-from hmmx.engine.scores import Scores, TabulatedScores
-from hmmx.engine.tables import log_forward, log_trellis
+from hmmx.engine.scores import Scores, TabulatedScores, log_table
+from hmmx.engine.tables import log_trellis
 from hmmx.errors import HMMError
 
 _SUSPECT = 2.0**30  # With a smaller log-likelihood, no state that matters was ever far down.
@@ -21,8 +21,8 @@ _BLURRED = 2.0**51
 
 
 class _Sharpened(TabulatedScores):
-    def __init__(self, log_table: Floats) -> None:
-        super().__init__(log_table, np.arange(len(log_table)))
+    def __init__(self, logs: Floats) -> None:
+        super().__init__(logs, np.arange(len(logs)))
 
 
 def sharpened(
@@ -38,9 +38,7 @@ def sharpened(
     if not _SUSPECT < largest < np.inf or isinstance(scores, _Sharpened) or not chain.has_zeros:
         return None
 
-    # With each step a sequence of its own, and every start 1, α is the table of scores.
-    any_start = Chain(np.ones(chain.n_states), chain.moves)
-    logs, _ = log_forward(any_start, scores, np.arange(offsets[-1] + 1))
+    logs = log_table(scores, offsets.item(-1), chain.n_states)
     possible = _Sharpened(np.where(logs > -np.inf, 0, -np.inf))
     for way in ways:
         logs[log_trellis(chain, possible, offsets, way)[0] == -np.inf] = -np.inf

@@ -7,12 +7,16 @@ from typing import Protocol
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats, Integers, slices
+from hmmx.engine.kernels.arithmetic import Best, example_of
+from hmmx.engine.kernels.columns import room_for
 from hmmx.engine.kernels.lanes import N_LANES, TILE
+from hmmx.engine.kernels.scoring import write_logs
 from hmmx.engine.kernels.sources import Logs, Probabilities, QuadraticForms, Quadratics, Source
 from hmmx.engine.memory import read_only, scratch
 
 _BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in the cache.
+_CELLS_PER_CALL = 1 << 20  # Python sees Ctrl-C only between calls.
 
 
 class Scores(Protocol):
@@ -80,7 +84,7 @@ class LogScores:
             for first in range(start + len(head), stop, n_rows):
                 last = min(first + n_rows, stop)
                 table[first - start : last - start] = self.block(first, last)
-        return Logs(read_only(table), read_only(np.arange(stop - start), np.int64))
+        return _by_step(table)
 
 
 class NormalScores:
@@ -107,11 +111,13 @@ class NormalScores:
 
 
 class CorrelatedScores:
-    """Multivariate normal densities. `with_gaps` scores any range of x that has a NaN."""
+    """Multivariate normal densities. `with_gaps` gives the log scores of rows with any NaN."""
 
     makes_table = True
 
-    def __init__(self, x: Floats, parameters: Floats, with_gaps: Scores) -> None:
+    def __init__(
+        self, x: Floats, parameters: Floats, with_gaps: Callable[[Floats], Floats]
+    ) -> None:
         self.x, self.parameters, self.with_gaps = x, parameters, with_gaps
 
     @staticmethod
@@ -125,5 +131,19 @@ class CorrelatedScores:
     def source(self, start: int, stop: int, in_logs: bool) -> Source:
         x = read_only(self.x[start:stop])
         if np.isnan(x.min()):
-            return self.with_gaps.source(start, stop, in_logs)
+            return _by_step(self.with_gaps(x))
         return QuadraticForms(x, self.parameters, scratch("features", 1, 2 * x.shape[1] * N_LANES))
+
+
+def log_table(scores: Scores, n_steps: int, n_states: int) -> Floats:
+    """The log scores as a table, steps × states."""
+    table, like = np.empty((n_steps, n_states)), example_of(Best, N_LANES)
+    for steps in slices(n_steps, max(_CELLS_PER_CALL // n_states, N_LANES)):
+        source = scores.source(steps.start, steps.stop, in_logs=True)
+        memory = scratch("table", len(like), room_for(n_states) * N_LANES)
+        write_logs(like, memory, source, table[steps])
+    return table
+
+
+def _by_step(table: Floats) -> Logs:
+    return Logs(read_only(table), read_only(np.arange(len(table)), np.int64))

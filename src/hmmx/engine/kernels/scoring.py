@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.compiler import inlined, kernel, with_inlined_methods
-from hmmx.engine.kernels.arithmetic import Number, Scaled
+from hmmx.engine.kernels.arithmetic import Best, Number, Scaled
 from hmmx.engine.kernels.columns import column_of, put, room_for, scatter
 from hmmx.engine.kernels.groups import EDGE, Group, Work, group_at
-from hmmx.engine.kernels.lanes import count_lanes, where
+from hmmx.engine.kernels.lanes import count_lanes, lane_numbers, minimum, where
 from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import (
     Columns,
@@ -95,6 +95,19 @@ def score_whole(memory: Floats, n_steps: int, direction: Direction, source: Sour
     whole = Group(0, True, 0, n_steps - 1, n_steps, EDGE, EDGE, n_steps, n_steps - 1)
     outcome = sweep(whole, direction, source, columns, Nothing(False))
     return math.nan if outcome.in_doubt else outcome.log_passage + outcome.log_closing
+
+
+@kernel
+def write_logs(like: Best, memory: Floats, source: Source, rows: Floats) -> None:
+    """Fills `rows` with a source's log scores. No step needs another, so each lane takes one."""
+    n_steps, n_states = rows.shape
+    emitted, logs = column_of(like.zero(), memory), column_of(like.zero().log, memory)
+    for start in range(0, n_steps, count_lanes(like.log)):
+        positions = minimum(start + lane_numbers(like.log), n_steps - 1)
+        shift, _ = source.emit(n_states, positions, emitted)
+        for j in range(n_states):
+            logs[j] += shift
+        scatter(logs, rows, positions)
 
 
 @kernel
