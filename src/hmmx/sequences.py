@@ -25,8 +25,11 @@ class StepError(HMMError):
 
     def __str__(self) -> str:
         within = "" if self.sequence is None else f" of sequence {self.sequence!r}"
+        return self.worded(f" at index {self.index}{within}")
+
+    def worded(self, place: str = "") -> str:
         gap = "" if self.complaint[0] in ".:" else " "
-        return f"{self.subject} at index {self.index}{within}{gap}{self.complaint}"
+        return f"{self.subject}{place}{gap}{self.complaint}"
 
 
 class Indices:
@@ -232,6 +235,11 @@ def encode(x: Any, encoder: Encoder) -> Sequences:
     if offsets[0] != 0 or offsets[-1] != len(encoded.values) or (encoded.lengths < 0).any():
         raise HMMError(f"offsets must rise from 0 to the number of steps, {len(encoded.values)}.")
     return encoded
+
+
+def flat(result: Any) -> Any:
+    """A result's values for every step, whether of one sequence or of many."""
+    return result.values if isinstance(result, Sequences) else result
 
 
 def _offsets(lengths: ArrayLike) -> NDArray[np.int64]:

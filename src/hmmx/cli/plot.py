@@ -60,10 +60,12 @@ def plot(
 
     from hmmx import plot as draw
     from hmmx.cli.inputs import read_input
+    from hmmx.cli.output import protect_inputs
     from hmmx.io.models import load
     from hmmx.io.streams import atomic_path
 
     matplotlib.use("agg")  # a file needs no window, and there may be no screen
+    protect_inputs(output, model, *data or [])
     hmm = load(model)
     if kind == "transitions":
         figure = draw.transitions(hmm)

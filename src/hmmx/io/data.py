@@ -215,9 +215,7 @@ class _Reader:
             if check:
                 check(data)
         except StepError as error:
-            gap = "" if error.complaint[0] in ".:" else " "
-            place = records.locate(error.index)
-            raise HMMError(f"{place}: {error.subject}{gap}{error.complaint}") from None
+            raise HMMError(f"{records.locate(error.index)}: {error.worded()}") from None
         return data
 
     def _respelt(self, records: Records) -> Records:

@@ -13,7 +13,6 @@ from hmmx.arrays import Floats
 from hmmx.emissions import Bernoulli, Multinomial, Precomputed
 from hmmx.errors import HMMError
 from hmmx.model import HMM
-from hmmx.plot.series import flat
 from hmmx.plot.style import (
     GREY,
     LITERAL,
@@ -26,7 +25,7 @@ from hmmx.plot.style import (
     state_legend,
 )
 from hmmx.plot.variables import Variable, choose, variables
-from hmmx.sequences import encode
+from hmmx.sequences import encode, flat
 
 _MOST_SYMBOLS, _MOST_BARS = 40, 120
 _MOST_MARKED = 60  # counts, past which a dot on each is clutter

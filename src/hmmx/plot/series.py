@@ -22,7 +22,7 @@ from hmmx.plot.style import (
 )
 from hmmx.plot.timeline import MOST_DOTS, Timeline, window_means, window_shares
 from hmmx.plot.variables import Variable, choose, variables
-from hmmx.sequences import Sequences, encode
+from hmmx.sequences import encode, flat
 
 _MOST_SYMBOLS = 12
 _MOST_JOINED = 500  # steps, past which a line through the dots is only clutter
@@ -76,11 +76,6 @@ def states(
     timeline.finish([*panels, strip, bottom], time_label)
     state_legend(figure, model.states)
     return figure.figure
-
-
-def flat(result: Any) -> Any:
-    """A result's values for every step, whether of one sequence or of many."""
-    return result.values if isinstance(result, Sequences) else result
 
 
 def _blend(path: Integers, palette: Floats, bounds: Integers) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from itertools import islice, pairwise
-from numbers import Integral
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.ranked import Candidates, LogChain, best_paths
 from hmmx.errors import HMMError
+from hmmx.inference.problem import whole_number
 from hmmx.io.streams import PathLike
 from hmmx.tagging import storage
 from hmmx.tagging.corpus import Column, check_column
@@ -80,8 +80,7 @@ class Tagger:
     def best_taggings(self, words: Iterable[str], n: int) -> list[Tagging]:
         """The `n` most probable taggings, best first; fewer if fewer are possible."""
         words, offsets = flatten_words([words])
-        if not isinstance(n, Integral) or n < 1:
-            raise HMMError(f"n is {n!r}. Give a whole number, 1 or more.")
+        n = whole_number("n", n, least=1)
         candidates = self._candidates(words, offsets)
         with np.errstate(over="ignore"):
             n = int(min(n, np.diff(candidates.rows).prod(dtype=float)))  # no more can exist

@@ -22,7 +22,7 @@ from hmmx.errors import HMMError
 from hmmx.frames import as_array
 from hmmx.inference.problem import whole_number
 from hmmx.model import HMM
-from hmmx.sequences import Sequences
+from hmmx.sequences import Sequences, flat
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
 
@@ -95,13 +95,13 @@ class BaseHMM(Attributes):
 
     def predict_proba(self, X: Any, lengths: Any = None) -> Floats:
         """T×K: the probability of each state at each step, given the whole of its sequence."""
-        posteriors: Floats = _flat(self.to_native().smooth(self._data(self._steps(X), lengths)))
+        posteriors: Floats = flat(self.to_native().smooth(self._data(self._steps(X), lengths)))
         return posteriors
 
     def score_samples(self, X: Any, lengths: Any = None) -> tuple[float, Floats]:
         """The results of `score` and `predict_proba`."""
         model, data = self.to_native(), self._data(self._steps(X), lengths)
-        return _total(model.log_likelihood(data)), _flat(model.smooth(data))
+        return _total(model.log_likelihood(data)), flat(model.smooth(data))
 
     def decode(
         self, X: Any, lengths: Any = None, algorithm: str | None = None
@@ -110,7 +110,7 @@ class BaseHMM(Attributes):
         model, data = self.to_native(), self._data(self._steps(X), lengths)
         algorithm = choice("algorithm", algorithm or self.algorithm, DECODER_ALGORITHMS)
         path = model.viterbi(data) if algorithm == "viterbi" else model.posterior_path(data)
-        return _total(path.log_joint), _flat(path.indices)
+        return _total(path.log_joint), flat(path.indices)
 
     def predict(self, X: Any, lengths: Any = None) -> Integers:
         """The path from `decode`."""
@@ -203,7 +203,3 @@ class BaseHMM(Attributes):
 
 def _total(values: Any) -> float:
     return values if type(values) is float else float(values.sum())
-
-
-def _flat(rows: Any) -> Any:
-    return rows.values if isinstance(rows, Sequences) else rows
