@@ -284,6 +284,13 @@ def test_a_spelling_that_fits_two_symbols_is_refused(saved):
         values(saved("x\nab\nAB\nAb\nab\nab\n"), model)
 
 
+def test_a_rare_first_symbol_is_not_lost_as_the_header(saved):
+    text = "hail\n" + "sun\nrain\n" * 300 + "hail\n"
+    with pytest.raises(hmmx.HMMError, match="line 1: 'hail' could be the header"):
+        values(saved(text), None, symbolic=True)
+    assert len(values(saved("sky\n" + text), None, symbolic=True)) == 602
+
+
 def test_without_a_model_named_columns_hold_symbols(saved):
     path = saved("Diary\nsky,wind\nsun,1\nrain,2\nNA,3\nsun,4\n")
     data = read_data([path], columns=["sky", "wind"], symbolic=["sky"])

@@ -11,7 +11,7 @@ from hmmx.errors import HMMError
 from hmmx.io.cells import fold, is_figure
 from hmmx.io.columns import choose_columns
 from hmmx.io.layout import NO_SEPARATOR, Layout, Row, choose_layout, choose_separator, filled_rows
-from hmmx.io.records import Records, Request
+from hmmx.io.records import Coded, Records, Request
 from hmmx.io.streams import PathLike, about, open_text
 from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
 
@@ -44,10 +44,14 @@ def read_text_table(
             "every other line is blank, and in one column a blank line is a missing step. "
             "Delete the blank lines, or write NA on them."
         )
-    if layout.separator == NO_SEPARATOR and layout.header and not request.columns:
+    is_guess = layout.separator == NO_SEPARATOR and not request.columns
+    if is_guess and layout.header:
         _check_lone_header(layout.header, layout.rows, request)
     with temporary_database(request.n_columns) as database:
-        yield from _read(database, text_source(database, head, rest, layout), name, request)
+        for records in _read(database, text_source(database, head, rest, layout), name, request):
+            if is_guess and layout.header and not request.symbols:
+                _check_header_is_no_symbol(layout.header, records)
+            yield records
 
 
 def read_parquet(path: Path, stream: BinaryIO, name: str, request: Request) -> Iterator[Records]:
@@ -102,6 +106,16 @@ def _check_lone_header(header: Row, rows: list[Row], request: Request) -> None:
         raise HMMError(
             f"line {rows[0].line}: {rows[0].cells[0]!r} could be the header, or a rare symbol. "
             "Name the column with --column."
+        )
+
+
+def _check_header_is_no_symbol(header: Row, records: Records) -> None:
+    """A rare first symbol passes for the header, unless the whole column is searched for it."""
+    [column], name = records.columns.values(), header.cells[0]
+    if isinstance(column, Coded) and fold(name) in map(fold, filter(None, column.texts)):
+        raise HMMError(
+            f"line {header.line}: {name!r} could be the header, but it is also a symbol further "
+            "down. Put a header above it; or if it is one, name the column with --column."
         )
 
 
