@@ -288,7 +288,7 @@ def test_a_rare_first_symbol_is_not_lost_as_the_header(saved):
     text = "hail\n" + "sun\nrain\n" * 300 + "hail\n"
     with pytest.raises(hmmx.HMMError, match="line 1: 'hail' could be the header"):
         values(saved(text), None, symbolic=True)
-    assert len(values(saved("sky\n" + text), None, symbolic=True)) == 602
+    assert len(values(saved("sky\n" + text), None, symbolic=True, columns=["sky"])) == 602
 
 
 def test_without_a_model_named_columns_hold_symbols(saved):

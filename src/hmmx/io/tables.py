@@ -115,7 +115,7 @@ def _check_header_is_no_symbol(header: Row, records: Records) -> None:
     if isinstance(column, Coded) and fold(name) in map(fold, filter(None, column.texts)):
         raise HMMError(
             f"line {header.line}: {name!r} could be the header, but it is also a symbol further "
-            "down. Put a header above it; or if it is one, name the column with --column."
+            "down. Put a header above it unless it is one, and name the column with --column."
         )
 
 
