@@ -143,6 +143,20 @@ def test_labels_and_weights_may_be_bags():
     assert_same_fit(found, expected)
 
 
+@pytest.mark.parametrize("form", ["dicts", "series and Sequences"])
+def test_labels_and_weights_go_by_id(form):
+    drawn = dict(zip("abc", samples(COUNTS, (60, 45, 80)), strict=True))
+    items = [Sequences({name: each.observations}) for name, each in drawn.items()]
+    labels = {name: drawn[name].states for name in "cab"}
+    weights = {"b": 1, "c": 2, "a": 30}
+    x = Sequences([each.observations for each in drawn.values()])
+    in_order = {"labels": [labels[name] for name in "abc"], "weights": [30, 1, 2]}
+    if form != "dicts":
+        labels, weights = Sequences(labels), pd.Series(weights)
+    found = distributed.fit(bag_of(items, (1, 1)), COUNTS, labels=labels, weights=weights)
+    assert_same_fit(found, hmmx.fit(x, COUNTS, **in_order))
+
+
 def test_labels_may_come_from_the_same_bag():
     pairs = bag_of(list(zip(observations(COUNTS), some_labels(), strict=True))).map(tuple)
     expected = hmmx.fit(Sequences(observations(COUNTS)), COUNTS, labels=some_labels())
@@ -324,6 +338,20 @@ def test_unnamed_columns_must_come_in_one_order(tmp_path):
     assert "b.csv: its columns come as v, u" in message(distributed.log_likelihood, PLANE, bag)
     (tmp_path / "b.csv").write_text("U,V\n1,7\n")
     assert_allclose(distributed.log_likelihood(PLANE, bag), [PLANE.log_likelihood([[1, 7]])] * 2)
+
+
+@pytest.mark.parametrize("npartitions", [1, 2])
+def test_letter_case_that_differs_between_files_is_asked_about(tmp_path, npartitions):
+    def fit(**options):
+        bag = distributed.read(tmp_path, symbolic=True, npartitions=npartitions, **options)
+        return distributed.fit(bag, hmmx.Categorical, 1).model.emissions.symbols
+
+    (tmp_path / "a.csv").write_text("task\nWork\nrest\nWork\nrest\n")
+    (tmp_path / "b.csv").write_text("task\nrest\nWork\nrest\nWork\n")
+    assert fit() == ("Work", "rest")
+    (tmp_path / "b.csv").write_text("task\nrest\nwork\nrest\nwork\n")
+    assert "b.csv: 'work' differs from 'Work' only in letter case" in message(fit)
+    assert fit(case="lower") == ("rest", "work")
 
 
 def test_reading_fasta(tmp_path):

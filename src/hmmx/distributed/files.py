@@ -4,12 +4,15 @@
 
 import glob
 import os
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+import numpy as np
 from dask.bag.core import Bag, from_sequence
 from dask.delayed import delayed
 
@@ -17,9 +20,11 @@ from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.io.cells import fold
 from hmmx.io.data import Options, check_column_order, columns_of, read_batches, read_data
+from hmmx.io.records import Coded
+from hmmx.io.spelling import NewSymbols
 from hmmx.io.streams import PathLike, about
 from hmmx.model import HMM
-from hmmx.sequences import Sequences
+from hmmx.sequences import Sequences, StepError
 
 
 def read(
@@ -61,8 +66,10 @@ def read(
     parts = columns_of(model.emissions) if model else []
     goes_by_order = not columns and len(parts) > 1 and parts[0][0] is None
     first = delayed(partial(_column_names, *setting))(names[0]) if goes_by_order else None
-    reader = partial(_read_file, *setting)
-    bag: Bag = from_sequence(names, npartitions=npartitions).map(reader, first=first)
+    listed, checked = from_sequence(names, npartitions=npartitions), None
+    if symbolic and not model and not case and len(names) > 1:
+        checked = delayed(_check_spellings)(listed.map(partial(_symbols, *setting)).to_delayed())
+    bag: Bag = listed.map(partial(_read_file, *setting), first=first, _after=checked)
     return bag
 
 
@@ -84,12 +91,30 @@ def _column_names(
         return list(next(batches).records.columns), file
 
 
+def _symbols(folder: Path, model: HMM | None, options: Options, file: str) -> tuple[str, list[Any]]:
+    """The distinct symbols of each column that has symbols."""
+    columns = read_data([folder / file], model=model, **options).records.columns.values()
+    return file, [column.texts for column in columns if isinstance(column, Coded)]
+
+
+def _check_spellings(partitions: Iterable[Iterable[tuple[str, list[Any]]]]) -> None:
+    """Files are read apart, so none can see that its `work` is another's `Work`."""
+    spellers: dict[int, NewSymbols] = defaultdict(lambda: NewSymbols(None))
+    for file, columns in chain.from_iterable(partitions):
+        for n, texts in enumerate(columns):
+            try:
+                spellers[n].respell(Coded(np.arange(len(texts)), texts))
+            except StepError as error:
+                raise HMMError(f"{file}: {error.worded()}") from None
+
+
 def _read_file(
     folder: Path,
     model: HMM | None,
     options: Options,
     file: str,
     first: tuple[list[str], str] | None,
+    _after: None,
 ) -> Sequences:
     data = read_data([folder / file], model=model, **options)
     if first:

@@ -7,6 +7,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from dask.bag.core import Bag
@@ -17,7 +18,7 @@ from hmmx.distributed.pieces import Outline, Place, flattened, joined, outline, 
 from hmmx.distributed.runner import Job, Runner, checked, keys_of
 from hmmx.errors import HMMError
 from hmmx.learning import Examples, Fit, Partitions
-from hmmx.learning.examples import read_weights
+from hmmx.learning.examples import labels_in_order, read_weights
 from hmmx.learning.shard import Shard
 from hmmx.sequences import Indices, Sequences
 
@@ -40,8 +41,9 @@ def fit(
     """`hmmx.fit` on the sequences of a bag, with the same options and the same result.
 
     Args:
-        labels: for each sequence, its labels or None: in a list, or a bag partitioned as the data.
-        weights: a number for each sequence, in a list or a bag.
+        labels: for each sequence, its labels or None: in a list, by id, or in a bag partitioned as
+            the data.
+        weights: a number for each sequence: in a list, by id, or in a bag.
         scheduler: a Dask client or a scheduler's name; by default the current one, else threads.
     """
     if isinstance(model, Bag):
@@ -61,7 +63,11 @@ def fit(
     with ExitStack() as cleanup:
         parts = runner.keep([_as_examples] * len(keys), keys, cleanup, bags)
         outlines = checked(runner.run([_outline] * len(parts), parts))
-        openers = _openers(outlines, labels, weights)
+        ids = None
+        if _may_have_ids(labels) or _may_have_ids(weights):
+            found = runner.run([partial(_ids, place) for place in places(outlines)], parts)
+            ids = list(chain.from_iterable(checked(found)))
+        openers = _openers(outlines, labels, weights, ids)
         filled = [n for n, each in enumerate(outlines) if each.n_sequences]
         data = _Kept(runner, cleanup, [parts[n] for n in filled], [openers[n] for n in filled])
         return learning.fit(data, model, n_states, **options)
@@ -88,11 +94,14 @@ class _Kept(Partitions):
         return [partial(_visit, function, *each) for each in enumerate(self._openers)]
 
 
-def _openers(outlines: list[Outline], labels: Any, weights: Any) -> list[Job]:
+def _openers(
+    outlines: list[Outline], labels: Any, weights: Any, ids: list[Any] | None
+) -> list[Job]:
     """Each partition's place, with its share of the labels and weights that were given here."""
     total = sum(each.n_sequences for each in outlines)
-    weights = read_weights(weights, total)
-    if isinstance(labels, Iterable) and not isinstance(labels, Mapping):
+    weights = read_weights(weights, total, ids if ids and ids != list(range(total)) else None)
+    labels = labels_in_order(labels, ids or [])
+    if isinstance(labels, Iterable):
         labels = list(labels)
     if labels is not None and not (isinstance(labels, list) and len(labels) == total):
         raise HMMError(f"labels needs a list, or None, for each of the {total} sequences.")
@@ -117,6 +126,15 @@ def _as_examples(partitions: list[Iterable[Any]]) -> Examples:
 
 def _outline(examples: Examples) -> Outline:
     return outline(examples.x)
+
+
+def _may_have_ids(given: Any) -> bool:
+    """Only then are the sequences' ids fetched, since there may be very many."""
+    return isinstance(given, Mapping | Sequences) or hasattr(given, "iloc")
+
+
+def _ids(place: Place, examples: Examples) -> Any:
+    return place.applied(examples.x).ids
 
 
 def _open(place: Place, labels: Any, weights: Any, examples: Examples) -> Examples:

@@ -78,6 +78,17 @@ def read_weights(given: Any, n_sequences: int, ids: Sequence[Any] | None = None)
     return weights
 
 
+def labels_in_order(labels: Any, ids: Sequence[Any]) -> Any:
+    """Labels go by id if they are a mapping, or Sequences with the same ids in another order."""
+    if isinstance(labels, Mapping):
+        return _by_id("labels", labels, ids)
+    if not isinstance(labels, Sequences) or labels.ids is None:
+        return labels
+    if list(labels.ids) == list(ids) or set(labels.ids) != set(ids):
+        return labels
+    return Sequences(_by_id("labels", dict(zip(labels.ids, labels, strict=True)), ids))
+
+
 def _by_id(name: str, given: Mapping[Any, Any], ids: Sequence[Any]) -> list[Any]:
     """The entry for each sequence, in their order."""
     if absent := [each for each in ids if each not in given]:
@@ -86,19 +97,12 @@ def _by_id(name: str, given: Mapping[Any, Any], ids: Sequence[Any]) -> list[Any]
 
 
 def _shaped_like(labels: Any, x: Any) -> Any:
-    """Labels for many sequences may be Sequences, a list for each, or flat in the data's order.
-
-    They go by id if they are a mapping, or Sequences with the same ids in another order.
-    """
+    """Labels for many sequences may be Sequences, a list for each, or flat in the data's order."""
     if not isinstance(x, Sequences):
         return labels
-    ids = range(len(x)) if x.ids is None else x.ids
-    if isinstance(labels, Mapping):
-        labels = _by_id("labels", labels, ids)
+    labels = labels_in_order(labels, range(len(x)) if x.ids is None else x.ids)
     if isinstance(labels, Sequences):
-        if labels.ids is None or list(labels.ids) == list(ids) or set(labels.ids) != set(ids):
-            return labels
-        return Sequences(_by_id("labels", dict(zip(labels.ids, labels, strict=True)), ids))
+        return labels
     n_steps = int(x.offsets[-1])
     if isinstance(labels, list | tuple | np.ndarray) and len(labels) == len(x):
         has_lists = any(isinstance(each, Sized) and not isinstance(each, str) for each in labels)
