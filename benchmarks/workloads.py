@@ -76,15 +76,15 @@ GRIDS = {
     ],
     # Run after tuning, and not tuned to.
     "other": [
-        Workload("Categorical", 3, 6, 1, 700_000),
-        Workload("Categorical", 11, 20, 1, 150_000, "sticky"),
-        Workload("Categorical", 45, 100, 1, 30_000),
-        Workload("Categorical", 201, 12, 1, 3_000),
-        Workload("Categorical", 13, 2_000, 4_000, 25, is_ragged=True),
-        Workload("Categorical", 99, 50, 100, 80, is_ragged=True),
-        Workload("Gaussian", 5, 2, 1, 300_000, "sticky"),
-        Workload("Gaussian", 21, 5, 1, 40_000),
-        Workload("Gaussian", 7, 4, 400, 300, is_ragged=True),
+        Workload("Categorical", 5, 3, 1, 600_000),
+        Workload("Categorical", 15, 25, 1, 120_000, "sticky"),
+        Workload("Categorical", 39, 200, 1, 35_000),
+        Workload("Categorical", 179, 9, 1, 3_500),
+        Workload("Categorical", 23, 3_000, 3_000, 30, is_ragged=True),
+        Workload("Categorical", 107, 40, 90, 70, is_ragged=True),
+        Workload("Gaussian", 3, 1, 1, 400_000, "sticky"),
+        Workload("Gaussian", 19, 6, 1, 45_000),
+        Workload("Gaussian", 9, 2, 450, 250, is_ragged=True),
     ],
     "one-sequence": [
         Workload("Categorical", n_states, size, 1, length, operations=("likelihood",))

@@ -5,6 +5,7 @@
 
 Up to scale: run forward, `joint` is α; run backward on the transposed weights, `predicted` is β;
 run on `Best` numbers, `joint` is Viterbi's δ. Each lane works on its own piece of a sequence.
+`scale` is 1 until the numbers fade. The loop breaks off if underflow may have changed a result.
 """
 
 from typing import Any, NamedTuple, Protocol
@@ -46,7 +47,7 @@ class Visit(NamedTuple):
     is_live: Lanes  # Whether the lane's piece reaches as far as step t.
     rows: Lanes  # Each lane's position in the data, or -1 where the step is not its to record.
     predicted: Column
-    scale: Number
+    scale: Number  # What `predicted` was multiplied by.
     previous: Number  # The total of the step before, times `scale`.
     joint: Column
     total: Number  # Σᵢ joint[i]
