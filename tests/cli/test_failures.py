@@ -90,7 +90,8 @@ def test_output_is_utf8_whatever_the_locale(command):
 def test_only_what_is_needed_is_imported(command, arguments, unwanted):
     Path("x.fa").write_text(">x\nACGT\n")
     traced = [sys.executable, "-X", "importtime", *HMMX[1:], *arguments.split()]
-    report = subprocess.run(traced, capture_output=True, text=True, check=True).stderr
+    for _ in range(2):  # To compile, Numba imports more of SciPy.
+        report = subprocess.run(traced, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "typer" in imported
     assert not imported & unwanted
