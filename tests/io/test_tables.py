@@ -284,6 +284,18 @@ def test_a_spelling_that_fits_two_symbols_is_refused(saved):
         values(saved("x\nab\nAB\nAb\nab\nab\n"), model)
 
 
+@pytest.mark.parametrize("other", ["Light rain", "light  rain", "\uff4cight rain"])
+def test_without_a_model_near_spellings_are_asked_about(saved, other):
+    path, options = (
+        saved(f"sky\nlight rain\nsun\n{other}\n"),
+        {"symbolic": True, "columns": ["sky"]},
+    )
+    with pytest.raises(hmmx.HMMError, match="only in letter case, width or spacing"):
+        values(path, None, **options)
+    assert len(set(values(path, None, case="lower", **options))) == 2
+    assert values(path, None, case="keep", **options)[2] == other
+
+
 def test_a_rare_first_symbol_is_not_lost_as_the_header(saved):
     text = "hail\n" + "sun\nrain\n" * 300 + "hail\n"
     with pytest.raises(hmmx.HMMError, match="line 1: 'hail' could be the header"):

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from hmmx.emissions import Categorical
-from hmmx.io.cells import NameFinder, is_missing
+from hmmx.io.cells import NameFinder, fold, is_missing
 from hmmx.io.records import Coded, recode
 from hmmx.sequences import StepError
 
@@ -66,13 +66,15 @@ class NewSymbols:
         if (text := column.texts[code]) is None or is_missing(text):
             return None
         symbol = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFC", text))
-        if self._case:
-            return symbol.lower() if self._case == "lower" else symbol
-        if (first := self._first_spellings.setdefault(symbol.lower(), symbol)) != symbol:
+        if self._case == "keep":
+            return symbol
+        if self._case == "lower":
+            return self._first_spellings.setdefault(fold(symbol), symbol.lower())
+        if (first := self._first_spellings.setdefault(fold(symbol), symbol)) != symbol:
             raise StepError(
                 repr(symbol),
                 int((column.codes == code).argmax()),
-                f"differs from {first!r} only in letter case. Pass --case lower if they are "
-                "one symbol, or --case keep if they are two.",
+                f"differs from {first!r} only in letter case, width or spacing. Pass --case lower "
+                "if they are one symbol, or --case keep if they are two.",
             )
         return symbol
