@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hmmx import distributed as distributed
     from hmmx import plot as plot
+    from hmmx.data.sequences import Indices as Indices
+    from hmmx.data.sequences import Sequences as Sequences
     from hmmx.emissions import Bernoulli as Bernoulli
     from hmmx.emissions import Categorical as Categorical
     from hmmx.emissions import Columns as Columns
@@ -44,8 +46,6 @@ if TYPE_CHECKING:
     from hmmx.learning import pseudo_residuals as pseudo_residuals
     from hmmx.learning import select as select
     from hmmx.model import HMM as HMM
-    from hmmx.sequences import Indices as Indices
-    from hmmx.sequences import Sequences as Sequences
     from hmmx.tagging import Tagger as Tagger
     from hmmx.worked import Solution as Solution
     from hmmx.worked import explain as explain
@@ -66,7 +66,7 @@ _EXPORTS = {
     "io.models": "example load save",
     "learning": "Fit Selection fit pseudo_residuals select",
     "model": "HMM",
-    "sequences": "Indices Sequences",
+    "data.sequences": "Indices Sequences",
     "tagging": "Tagger",
     "worked": "Solution explain",
     "worked.checking": "Check",

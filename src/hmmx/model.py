@@ -12,19 +12,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 import numpy as np
 
 from hmmx import inference
-from hmmx.alphabet import Alphabet, Name
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet, Name
 from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError, suggestion
 from hmmx.frozen import Frozen
-from hmmx.structure import read_structure
+from hmmx.parameters.structure import read_structure
 
 if TYPE_CHECKING:
     from hmmx import engine
+    from hmmx.data.sequences import Sequences
     from hmmx.inference.results import Batch, Forecast, Path, Paths, Trellis, Trellises
     from hmmx.inference.stream import Stream
-    from hmmx.sequences import Sequences
 
 Method: TypeAlias = Literal["auto", "forward", "backward"]
 Seed: TypeAlias = "int | np.random.Generator | None"

@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
 from hmmx import Indices, Sequences
-from hmmx.alphabet import Alphabet
-from hmmx.sequences import encode
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.sequences import encode
 
 CONTAINERS = [
     list,

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from hmmx.data.frames import from_columns
+from hmmx.data.sequences import Indices, Sequences
 from hmmx.emissions import FAMILIES, Categorical, Gaussian, Mixture, Spec
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import from_columns
 from hmmx.io.data import Data, read_data
 from hmmx.io.records import Coded, recode
-from hmmx.sequences import Indices, Sequences
 
 
 def read_specs(families: list[str], covariance: str | None, components: int) -> dict[str, Spec]:

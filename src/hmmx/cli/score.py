@@ -83,7 +83,7 @@ def _scores(
 
 def _stream(model: HMM, first: Data, others: Iterator[Data]) -> tuple[int, float]:
     """The length and log-likelihood of the sequence that begins with `first`."""
-    from hmmx.sequences import StepError
+    from hmmx.data.sequences import StepError
 
     stream, length, is_possible = model.stream(), 0, True
     for piece in chain([first], others):

@@ -16,6 +16,7 @@ import numpy as np
 from dask.bag.core import Bag, from_sequence
 from dask.delayed import delayed
 
+from hmmx.data.sequences import Sequences, StepError
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.io.cells import fold
@@ -24,7 +25,6 @@ from hmmx.io.records import Coded
 from hmmx.io.spelling import NewSymbols
 from hmmx.io.streams import PathLike, about
 from hmmx.model import HMM
-from hmmx.sequences import Sequences, StepError
 
 
 def read(

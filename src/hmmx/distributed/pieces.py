@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
+from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError
-from hmmx.sequences import Sequences
 
 _Columns: TypeAlias = tuple[str, ...] | None
 

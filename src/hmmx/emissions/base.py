@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.sequences import is_one_word
 from hmmx.emissions.numeric import Extent, encode_numbers, refuse, standardise
 from hmmx.emissions.per_state import PerState
 from hmmx.emissions.rules import Bounds, Rules
 from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
-from hmmx.sequences import is_one_word
 
 if TYPE_CHECKING:
     from hmmx import engine

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet, Name, as_name, is_missing
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Indices, split_text
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.embedding import embed
 from hmmx.emissions.rules import Rules
 from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array
-from hmmx.parameters import with_labels
-from hmmx.sequences import Indices, split_text
+from hmmx.parameters.reading import with_labels
 
 if TYPE_CHECKING:
     from hmmx import engine

@@ -10,15 +10,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import is_missing
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import is_missing
+from hmmx.data.frames import as_array, from_columns
+from hmmx.data.sequences import StepError
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.composite import Composite
 from hmmx.emissions.rules import Bounds, Rules
 from hmmx.emissions.sums import Statistics, total
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array, from_columns
-from hmmx.sequences import StepError
 
 
 class Columns(Composite):

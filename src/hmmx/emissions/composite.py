@@ -4,8 +4,8 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.rules import Rules
 from hmmx.errors import HMMError

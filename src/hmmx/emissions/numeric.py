@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import is_missing
 from hmmx.arrays import Booleans, Floats
+from hmmx.data.alphabet import is_missing
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Indices, StepError, is_one_word, split_text
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
-from hmmx.sequences import Indices, StepError, is_one_word, split_text
 
 _FLOOR_SHARE = 1e-3
 _CLOSEST_FEW = 30

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Booleans, Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
 from hmmx.frozen import Frozen
-from hmmx.parameters import Numbers, read_numbers, with_labels
-from hmmx.probabilities import normalise
+from hmmx.parameters.probabilities import normalise
+from hmmx.parameters.reading import Numbers, read_numbers, with_labels
 
 
 class PerState(Frozen):

@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.frames import as_array
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.numeric import encode_numbers, refuse, refuse_partial_rows
-from hmmx.frames import as_array
 
 
 class Precomputed(Emissions):

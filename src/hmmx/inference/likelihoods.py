@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from hmmx import engine
+from hmmx.data.sequences import Sequences, encode
 from hmmx.errors import HMMError, suggestion
 from hmmx.formatting import format_probability
 from hmmx.inference.problem import Model, Problem
 from hmmx.inference.results import Trellis, Trellises
-from hmmx.sequences import Sequences, encode
 
 _METHODS = ("auto", "forward", "backward")
 _LOWEST, _HIGHEST = np.log([sys.float_info.min, sys.float_info.max])

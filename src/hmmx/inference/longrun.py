@@ -7,7 +7,7 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model
-from hmmx.parameters import is_sparse
+from hmmx.parameters.reading import is_sparse
 
 _LARGEST_ELIMINATED = 1_000
 _MOST_POWERS = 1_000

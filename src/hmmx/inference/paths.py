@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from hmmx import engine, limits
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.sequences import Indices, Sequences, StepError, encode
 from hmmx.engine import ranked, reversal
 from hmmx.engine.argmax import best_states
 from hmmx.errors import HMMError
 from hmmx.inference.posteriors import filtered, smoothed
 from hmmx.inference.problem import Model, Problem, blocks, generator, whole_number
 from hmmx.inference.results import Batch, Path, Paths
-from hmmx.sequences import Indices, Sequences, StepError, encode
 
 
 def viterbi(model: Model, x: Any) -> Any:

@@ -7,11 +7,11 @@ import numpy as np
 
 from hmmx import engine, limits
 from hmmx.arrays import Floats, Integers
+from hmmx.data.sequences import Sequences
 from hmmx.engine.reversal import Incoming, add_pairs
 from hmmx.inference.problem import Model, Problem
 from hmmx.inference.results import Batch
-from hmmx.parameters import is_sparse
-from hmmx.sequences import Sequences
+from hmmx.parameters.reading import is_sparse
 
 
 def filtered(problem: Problem, log: bool = False) -> Floats:

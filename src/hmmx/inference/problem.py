@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from hmmx import engine, limits
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats, Integers, slices
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.sequences import Sequences, StepError, encode
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
-from hmmx.sequences import Sequences, StepError, encode
 
 _CELLS_PER_BLOCK = 1 << 20
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.alphabet import Alphabet, Name
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet, Name
+from hmmx.data.sequences import Sequences
 from hmmx.display import Displayed, Table, abridged
 from hmmx.formatting import format_probability
-from hmmx.sequences import Sequences
 
 _Result = TypeVar("_Result")
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from hmmx import engine, limits
 from hmmx.arrays import Floats
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Indices, Sequences, StepError
 from hmmx.engine import reversal
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
-from hmmx.parameters import with_labels
-from hmmx.sequences import Indices, Sequences, StepError
+from hmmx.parameters.reading import with_labels
 
 
 class Stream:

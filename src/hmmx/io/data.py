@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.frames import from_columns
+from hmmx.data.sequences import Indices, Sequences, StepError
 from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError
-from hmmx.frames import from_columns
 from hmmx.io.cells import NameFinder, fold
 from hmmx.io.lines import read_typed
 from hmmx.io.records import Coded, Records, Request, recode
 from hmmx.io.spelling import KnownSymbols, NewSymbols
 from hmmx.io.streams import PathLike, about, display_name
 from hmmx.model import HMM
-from hmmx.sequences import Indices, Sequences, StepError
 
 
 class Options(TypedDict, total=False):

@@ -10,7 +10,7 @@ import numpy as np
 from hmmx.emissions import FAMILIES, Emissions
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
-from hmmx.parameters import is_sparse
+from hmmx.parameters.reading import is_sparse
 
 FORMAT = 1
 

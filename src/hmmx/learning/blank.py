@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from hmmx import limits
-from hmmx.alphabet import Alphabet, Name
+from hmmx.data.alphabet import Alphabet, Name
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.emissions.sums import total
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
+from hmmx.learning.data.examples import survey, wordy
+from hmmx.learning.data.partitions import Partitions
 from hmmx.learning.estimate import Estimate
-from hmmx.learning.examples import survey, wordy
-from hmmx.learning.partitions import Partitions
 
 _BLANK_END = 0.01
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hmmx.learning.dataset import Dataset
+from hmmx.learning.data.dataset import Dataset
+from hmmx.learning.data.shard import Wanted
 from hmmx.learning.estimate import Counts, Estimate
 from hmmx.learning.momentum import carried_on
 from hmmx.learning.objective import Objective
 from hmmx.learning.results import Progress
-from hmmx.learning.shard import Wanted
 
 _STRIDES = (1.0, 0.25, 0.0)  # At 0 only closed forms are left, and they cannot do harm.
 _ROUNDING = 1e-14

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmx import engine
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Booleans, Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Emissions
 from hmmx.emissions.sums import Statistics
 from hmmx.model import HMM

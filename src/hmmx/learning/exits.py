@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.parameters import is_sparse
+from hmmx.parameters.reading import is_sparse
 
 
 class DenseExits:

@@ -13,17 +13,17 @@ from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
 from hmmx.learning.blank import blank_model
 from hmmx.learning.climbing import Climber, Run
-from hmmx.learning.dataset import Dataset
+from hmmx.learning.data.dataset import Dataset
+from hmmx.learning.data.examples import rereadable
+from hmmx.learning.data.partitions import Examples, InMemory, Partitions
 from hmmx.learning.estimate import Estimate
-from hmmx.learning.examples import rereadable
 from hmmx.learning.objective import Objective
 from hmmx.learning.options import Parameters
-from hmmx.learning.partitions import Examples, InMemory, Partitions
 from hmmx.learning.report import report
 from hmmx.learning.results import Fit, Progress
-from hmmx.learning.search import default_restarts, search, search_sample
+from hmmx.learning.search.race import default_restarts, search, search_sample
 from hmmx.model import HMM
-from hmmx.parameters import is_sparse
+from hmmx.parameters.reading import is_sparse
 
 _STEPS_FOR_BOUNDS = 4096
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Mixture, PseudoData
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.estimate import Estimate
-from hmmx.parameters import is_sparse, read_numbers, require, with_labels
+from hmmx.parameters.reading import is_sparse, read_numbers, require, with_labels
 
 
 class Parameters:

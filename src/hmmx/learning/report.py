@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet, Name
 from hmmx.arrays import Booleans
+from hmmx.data.alphabet import Alphabet, Name
 from hmmx.emissions.rules import NEGLIGIBLE
 from hmmx.learning.climbing import Climber, Run
 from hmmx.learning.results import Fit
-from hmmx.parameters import place
+from hmmx.parameters.reading import place
 
 _MOST_NAMED = 6
 

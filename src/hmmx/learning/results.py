@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from hmmx.alphabet import Name
 from hmmx.arrays import Booleans, Floats
+from hmmx.data.alphabet import Name
 from hmmx.model import HMM
 
 Criterion = Literal["aic", "bic"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import whole_number
-from hmmx.learning.examples import rereadable
+from hmmx.learning.data.examples import rereadable
 from hmmx.learning.fitting import fit
 from hmmx.learning.results import Criterion, Selection
 from hmmx.limits import MAX_STATES_FROM_NOTHING

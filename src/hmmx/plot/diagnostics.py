@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
+from hmmx.data.sequences import encode, flat
 from hmmx.model import HMM
 from hmmx.plot.style import GREY, LITERAL, Canvas, canvas, colours, short
 from hmmx.plot.timeline import MOST_DOTS, Timeline
 from hmmx.plot.variables import choose, variables
-from hmmx.sequences import encode, flat
 
 if TYPE_CHECKING:
     from hmmx.learning import Fit

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
+from hmmx.data.sequences import encode, flat
 from hmmx.emissions import Bernoulli, Multinomial, Precomputed
 from hmmx.errors import HMMError
 from hmmx.model import HMM
@@ -25,7 +26,6 @@ from hmmx.plot.style import (
     state_legend,
 )
 from hmmx.plot.variables import Variable, choose, variables
-from hmmx.sequences import encode, flat
 
 _MOST_SYMBOLS, _MOST_BARS = 40, 120
 _MOST_MARKED = 60  # counts, past which a dot on each is clutter

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.sequences import encode, flat
 from hmmx.model import HMM
 from hmmx.plot.style import (
     GREY,
@@ -22,7 +23,6 @@ from hmmx.plot.style import (
 )
 from hmmx.plot.timeline import MOST_DOTS, Timeline, window_means, window_shares
 from hmmx.plot.variables import Variable, choose, variables
-from hmmx.sequences import encode, flat
 
 _MOST_SYMBOLS = 12
 _MOST_JOINED = 500  # steps, past which a line through the dots is only clutter

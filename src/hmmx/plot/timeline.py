@@ -9,10 +9,10 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
 from hmmx.plot.style import GREY, LITERAL, short
-from hmmx.sequences import Sequences
 
 dates: Any = _dates  # the one part of Matplotlib without annotations
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
+from hmmx.data.sequences import Sequences
 from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
-from hmmx.sequences import Sequences
 
 _MOST_UNASKED = 6
 

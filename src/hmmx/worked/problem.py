@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from hmmx.emissions import Categorical, Precomputed
 from hmmx.model import HMM
-from hmmx.parameters import Numbers
+from hmmx.parameters.reading import Numbers
 from hmmx.worked import size
 from hmmx.worked.expressions import Edge, Formula, Name, Node, Quantity, subscript
 from hmmx.worked.numerals import NumberStyle, decimal_context

@@ -8,10 +8,10 @@ from fractions import Fraction
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
 
-from hmmx.alphabet import Name
+from hmmx.data.alphabet import Name
+from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
-from hmmx.sequences import Sequences
 from hmmx.worked import narration, recursions
 from hmmx.worked.document import Block, Diagram, Document
 from hmmx.worked.expressions import Edge, Node

@@ -17,12 +17,12 @@ from hmmx.compat.hmmlearn.arguments import choice, dirichlet, seed, width
 from hmmx.compat.hmmlearn.attributes import CHAIN, Attributes
 from hmmx.compat.hmmlearn.monitor import ConvergenceMonitor
 from hmmx.compat.hmmlearn.training import Training
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Sequences, flat
 from hmmx.emissions import Precomputed
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
 from hmmx.inference.problem import whole_number
 from hmmx.model import HMM
-from hmmx.sequences import Sequences, flat
 
 __all__ = ["DECODER_ALGORITHMS", "BaseHMM", "ConvergenceMonitor"]
 

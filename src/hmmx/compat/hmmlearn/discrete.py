@@ -19,12 +19,12 @@ from hmmx.compat.hmmlearn.arguments import (
 )
 from hmmx.compat.hmmlearn.attributes import CHAIN, Parameter
 from hmmx.compat.hmmlearn.base import BaseHMM
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Indices
 from hmmx.emissions import Categorical, Multinomial, Poisson, PseudoData
 from hmmx.emissions.numeric import encode_counts
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
 from hmmx.inference.problem import whole_number
-from hmmx.sequences import Indices
 
 
 class _TableHMM(BaseHMM):

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hmmx.alphabet import Alphabet
+from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
-from hmmx.parameters import Numbers, read_numbers, with_labels
-from hmmx.probabilities import normalise, normalise_with_end
+from hmmx.parameters.probabilities import normalise, normalise_with_end
+from hmmx.parameters.reading import Numbers, read_numbers, with_labels
 
 
 def read_structure(

@@ -12,12 +12,12 @@ from hmmx.arrays import Floats
 from hmmx.emissions import Emissions, Mixture
 from hmmx.errors import HMMError
 from hmmx.learning.climbing import Climber, Run
-from hmmx.learning.dataset import Dataset
+from hmmx.learning.data.dataset import Dataset
+from hmmx.learning.data.shard import Shard
 from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
-from hmmx.learning.rearranging import rearranged
-from hmmx.learning.shard import Shard
-from hmmx.learning.starts import Starts
+from hmmx.learning.search.rearranging import rearranged
+from hmmx.learning.search.starts import Starts
 
 _SAMPLE_STEPS = 100_000
 _SAMPLE_CELLS = 5_000_000

@@ -13,10 +13,10 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.rules import Rules
-from hmmx.learning.clustering import k_means, predictive_parts, window_averages
+from hmmx.learning.data.shard import Shard
 from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
-from hmmx.learning.shard import Shard
+from hmmx.learning.search.clustering import k_means, predictive_parts, window_averages
 
 _JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
 _LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3

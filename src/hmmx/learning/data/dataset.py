@@ -11,14 +11,14 @@ from itertools import accumulate
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Integers
+from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Emissions
 from hmmx.emissions.sums import total
 from hmmx.errors import HMMError
+from hmmx.learning.data.partitions import InMemory, Partitions
+from hmmx.learning.data.shard import Shard, Summary, Wanted
 from hmmx.learning.estimate import Counts, Estimate
-from hmmx.learning.partitions import InMemory, Partitions
-from hmmx.learning.shard import Shard, Summary, Wanted
 
 _STRETCHES = 16
 _AFTER_FIRST_LABEL = 64

@@ -8,9 +8,9 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
-from hmmx.learning.clustering import k_means
 from hmmx.learning.estimate import Estimate
-from hmmx.learning.starts import Starts
+from hmmx.learning.search.clustering import k_means
+from hmmx.learning.search.starts import Starts
 
 _MOST_DOUBT = 0.05
 _LEAST_LOG_DENSITY = -1e100

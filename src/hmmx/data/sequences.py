@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmx.arrays import Integers
+from hmmx.data.frames import as_array, column_names, from_columns, group_rows
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array, column_names, from_columns, group_rows
 
 
 class StepError(HMMError):

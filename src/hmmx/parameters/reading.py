@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from hmmx import limits
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
 from hmmx.frozen import Frozen
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from hmmx import limits
 from hmmx.arrays import Integers
+from hmmx.data.frames import as_array, factorised
+from hmmx.data.sequences import Indices, StepError, is_one_word, split_text
 from hmmx.errors import HMMError, suggestion
-from hmmx.frames import as_array, factorised
 from hmmx.frozen import Frozen
-from hmmx.sequences import Indices, StepError, is_one_word, split_text
 
 Name: TypeAlias = str | int
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.frames import as_array
+from hmmx.data.sequences import Sequences, StepError, encode, is_one_word
 from hmmx.emissions import Spec
 from hmmx.emissions.categorical import names_in
 from hmmx.errors import HMMError
-from hmmx.frames import as_array
-from hmmx.learning.partitions import Examples
+from hmmx.learning.data.partitions import Examples
 from hmmx.limits import MAX_WEIGHT
-from hmmx.parameters import read_numbers, require, with_labels
-from hmmx.sequences import Sequences, StepError, encode, is_one_word
+from hmmx.parameters.reading import read_numbers, require, with_labels
 
 
 def rereadable(given: Any) -> Any:

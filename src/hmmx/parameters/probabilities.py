@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
-from hmmx.parameters import Numbers, is_sparse, place, require
+from hmmx.parameters.reading import Numbers, is_sparse, place, require
 
 EXACT = 1e-12
 ROUNDED = 0.01 + EXACT  # Inclusive: 0.33 three times is 0.01 short, and a little more in floats.

@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx import engine
-from hmmx.alphabet import Alphabet
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.sequences import Sequences, StepError, encode
 from hmmx.emissions import Emissions
 from hmmx.emissions.sums import Statistics, total
 from hmmx.engine.threads import parallel_map
 from hmmx.inference.problem import require_possible
+from hmmx.learning.data.examples import read_labels, read_weights
+from hmmx.learning.data.partitions import Examples
 from hmmx.learning.estimate import Counts, Estimate
-from hmmx.learning.examples import read_labels, read_weights
-from hmmx.learning.partitions import Examples
-from hmmx.sequences import Sequences, StepError, encode
 
 Wanted: TypeAlias = Literal["score", "chain", "everything"]
 

@@ -1,0 +1,1 @@
+"""Observations as users give them, turned into checked arrays."""

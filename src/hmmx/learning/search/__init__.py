@@ -1,0 +1,1 @@
+"""Fitting from nothing: starting models, and the race among them."""
