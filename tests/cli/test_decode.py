@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hmmx
-from hmmx.io import records
+from hmmx.io.readers import records
 
 UMBRELLAS = ("umbrella.toml", "--sequence", "umbrella umbrella none umbrella umbrella")
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hmmx
-from hmmx.io import records
+from hmmx.io.readers import records
 
 
 def scores(command, *arguments, input=None):

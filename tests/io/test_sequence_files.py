@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import hmmx
-from hmmx.io import records
-from hmmx.io.data import parse_sequence, read_batches, read_data
+from hmmx.io.readers import records
+from hmmx.io.readers.data import parse_sequence, read_batches, read_data
 
 
 def uniform(symbols, **options):

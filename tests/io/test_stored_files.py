@@ -9,8 +9,8 @@ from scipy import stats
 
 import hmmx
 from hmmx.emissions import FAMILIES
-from hmmx.io.data import read_data
 from hmmx.io.models import dumps, loads
+from hmmx.io.readers.data import read_data
 
 FOLDER = Path(__file__).parent / "format-1"
 normal = stats.norm.pdf

@@ -10,9 +10,9 @@ import pytest
 from numpy import nan
 
 import hmmx
-from hmmx.io import records
-from hmmx.io.data import read_batches, read_data
-from hmmx.io.tables import read_cells
+from hmmx.io.readers import records
+from hmmx.io.readers.data import read_batches, read_data
+from hmmx.io.readers.tables import read_cells
 
 GAUSSIAN = hmmx.HMM([1], [[1]], hmmx.Gaussian([0], [1]))
 PLANAR = hmmx.HMM([1], [[1]], hmmx.Gaussian([[0, 0]], [[1, 1]]))
@@ -346,7 +346,7 @@ def test_a_full_temporary_folder_is_named(saved, monkeypatch):
     def fill(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("hmmx.io.sources._copy_text", fill)
+    monkeypatch.setattr("hmmx.io.readers.sources._copy_text", fill)
     with pytest.raises(OSError, match="TMPDIR"):
         values(saved(CLEAN))
 

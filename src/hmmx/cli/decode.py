@@ -12,8 +12,8 @@ from hmmx.cli import options
 
 if TYPE_CHECKING:
     from hmmx.arrays import Floats, Integers
-    from hmmx.io.data import Data
-    from hmmx.io.results import Block
+    from hmmx.io.readers.data import Data
+    from hmmx.io.writers.tables import Block
     from hmmx.model import HMM
 
 Show = Literal["states", "posteriors", "segments"]
@@ -53,7 +53,7 @@ def decode(
     from hmmx.cli.output import choose_format, protect_inputs, write_blocks
     from hmmx.errors import HMMError
     from hmmx.io.models import load
-    from hmmx.io.reports import bed_block, segments_block, steps_block
+    from hmmx.io.writers.reports import bed_block, segments_block, steps_block
 
     protect_inputs(output, model, *data or [])
     hmm = load(model)

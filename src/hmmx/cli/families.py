@@ -12,8 +12,8 @@ from hmmx.emissions import FAMILIES, Categorical, Gaussian, Mixture, Spec
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError, suggestion
-from hmmx.io.data import Data, read_data
-from hmmx.io.records import Coded, recode
+from hmmx.io.readers.data import Data, read_data
+from hmmx.io.readers.records import Coded, recode
 
 
 def read_specs(families: list[str], covariance: str | None, components: int) -> dict[str, Spec]:

@@ -13,7 +13,7 @@ from hmmx.cli import options
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
-    from hmmx.io.data import Data
+    from hmmx.io.readers.data import Data
     from hmmx.learning import Fit, Selection
 
 _FAMILY_HELP = (
@@ -71,8 +71,8 @@ def fit(
 
     from hmmx.cli.families import read_for, read_specs
     from hmmx.cli.output import choose_format, protect_inputs
-    from hmmx.io.data import Options, read_data
     from hmmx.io.models import dumps, load
+    from hmmx.io.readers.data import Options, read_data
     from hmmx.io.streams import open_output
 
     if not data:

@@ -10,8 +10,8 @@ from typer import Option
 from hmmx.cli import options
 
 if TYPE_CHECKING:
-    from hmmx.io.data import Data
-    from hmmx.io.results import Block
+    from hmmx.io.readers.data import Data
+    from hmmx.io.writers.tables import Block
 
 
 def forecast(
@@ -30,8 +30,8 @@ def forecast(
     from hmmx.cli.inputs import input_batches
     from hmmx.cli.output import choose_format, protect_inputs, write_blocks
     from hmmx.io.models import load
-    from hmmx.io.reports import forecast_block
     from hmmx.io.streams import about
+    from hmmx.io.writers.reports import forecast_block
 
     protect_inputs(output, model, *data or [])
     chosen = choose_format(format, output, options.FORMATS, "table")

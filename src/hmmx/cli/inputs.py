@@ -11,7 +11,7 @@ from hmmx.cli.progress import progress
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
-    from hmmx.io.data import Data, Options
+    from hmmx.io.readers.data import Data, Options
     from hmmx.model import HMM
 
 
@@ -26,7 +26,7 @@ def read_input(
     lines: bool = False,
 ) -> Data:
     """All the observations at once."""
-    from hmmx.io.data import Options, read_data
+    from hmmx.io.readers.data import Options, read_data
 
     options = Options(columns=columns, by=by, keep=keep, decimal=decimal, lines=lines)
     return _typed(model, paths, sequence, options) or read_data(paths or [], model=model, **options)
@@ -37,7 +37,7 @@ def input_batches(
     model: HMM, paths: list[Path] | None, sequence: str | None, **options: Unpack[Options]
 ) -> Iterator[Iterator[Data]]:
     """The observations a batch at a time, under a progress bar."""
-    from hmmx.io.data import read_batches
+    from hmmx.io.readers.data import read_batches
 
     if typed := _typed(model, paths, sequence, options):
         yield iter([typed])
@@ -60,7 +60,7 @@ def input_batches(
 def _typed(
     model: HMM, paths: list[Path] | None, sequence: str | None, options: Options
 ) -> Data | None:
-    from hmmx.io.data import parse_sequence
+    from hmmx.io.readers.data import parse_sequence
 
     if bool(paths) == (sequence is not None):
         raise HMMError(

@@ -11,7 +11,7 @@ from hmmx.errors import HMMError
 from hmmx.io.streams import open_output
 
 if TYPE_CHECKING:
-    from hmmx.io.results import Block, Format
+    from hmmx.io.writers.tables import Block, Format
 
 
 def choose_format(
@@ -25,7 +25,7 @@ def choose_format(
 
 
 def write_blocks(blocks: Iterable[Block], format: Format, output: Path | None) -> None:
-    from hmmx.io.results import write_table
+    from hmmx.io.writers.tables import write_table
 
     with open_output(output) as file:
         write_table(file, blocks, format)
@@ -43,7 +43,7 @@ def print_table(
     """Print a small table in aligned columns: numbers to the right, and text to the left."""
     import numpy as np
 
-    from hmmx.io.results import write_table
+    from hmmx.io.writers.tables import write_table
 
     columns = list(zip(*rows, strict=True)) or [()] * len(header)
     block = {}

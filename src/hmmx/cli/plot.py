@@ -20,7 +20,7 @@ from hmmx.cli.options import (
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
-    from hmmx.io.data import Data
+    from hmmx.io.readers.data import Data
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 

@@ -28,7 +28,7 @@ def sample(
     from hmmx.cli.output import choose_format, protect_inputs, write_blocks
     from hmmx.errors import HMMError
     from hmmx.io.models import load
-    from hmmx.io.reports import sample_block
+    from hmmx.io.writers.reports import sample_block
 
     protect_inputs(output, model)
     chosen = choose_format(format, output, options.FORMATS, "csv")

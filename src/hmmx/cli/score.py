@@ -12,8 +12,8 @@ from hmmx.cli import options
 
 if TYPE_CHECKING:
     from hmmx.arrays import Floats, Integers
-    from hmmx.io.data import Data
-    from hmmx.io.results import Block, Column
+    from hmmx.io.readers.data import Data
+    from hmmx.io.writers.tables import Block, Column
     from hmmx.model import HMM
 
 Method = Literal["auto", "forward", "backward"]

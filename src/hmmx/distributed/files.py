@@ -20,9 +20,9 @@ from hmmx.data.sequences import Sequences, StepError
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.io.cells import fold
-from hmmx.io.data import Options, check_column_order, columns_of, read_batches, read_data
-from hmmx.io.records import Coded
-from hmmx.io.spelling import NewSymbols
+from hmmx.io.readers.data import Options, check_column_order, columns_of, read_batches, read_data
+from hmmx.io.readers.records import Coded
+from hmmx.io.readers.spelling import NewSymbols
 from hmmx.io.streams import PathLike, about
 from hmmx.model import HMM
 

@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from hmmx.errors import HMMError
 from hmmx.io.cells import MISSING, is_figure
-from hmmx.io.columns import Choice
-from hmmx.io.database import Database
-from hmmx.io.layout import NumberStyle, choose_number_style
-from hmmx.io.records import Request
-from hmmx.io.sources import Source
+from hmmx.io.readers.columns import Choice
+from hmmx.io.readers.database import Database
+from hmmx.io.readers.layout import NumberStyle, choose_number_style
+from hmmx.io.readers.records import Request
+from hmmx.io.readers.sources import Source
 
 # What a row may be besides data. Those past _SKIPPED are faults.
 DATA, BLANK_LINE, _SKIPPED, _RAGGED, _TOTALS, _NOTE, _NO_ID = range(7)

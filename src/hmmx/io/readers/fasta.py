@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmx.arrays import Integers
 from hmmx.errors import HMMError
-from hmmx.io.records import ASCII, Coded, Records, Request, batched, find_step
+from hmmx.io.readers.records import ASCII, Coded, Records, Request, batched, find_step
 from hmmx.io.streams import fraction_read
 
 _UNSURE_BASES = "NXRYSWKMBDHV"

@@ -10,12 +10,12 @@ from typing import TextIO
 
 from hmmx.errors import HMMError
 from hmmx.io.cells import is_figure, is_missing
-from hmmx.io.fasta import read_fasta
-from hmmx.io.layout import NO_SEPARATOR, NUMBER, SAMPLE_ROWS, DoubtfulHeaderError, Layout
-from hmmx.io.lines import filled_lines, line_splitter, read_lines
-from hmmx.io.records import Records, Request
+from hmmx.io.readers.fasta import read_fasta
+from hmmx.io.readers.layout import NO_SEPARATOR, NUMBER, SAMPLE_ROWS, DoubtfulHeaderError, Layout
+from hmmx.io.readers.lines import filled_lines, line_splitter, read_lines
+from hmmx.io.readers.records import Records, Request
+from hmmx.io.readers.tables import find_layout, read_parquet, read_text_table
 from hmmx.io.streams import PathLike, about, open_bytes
-from hmmx.io.tables import find_layout, read_parquet, read_text_table
 
 _LONGEST_ROW = 100_000  # characters; the csv module stops a little past this
 _FASTA = re.compile(rb"(\s*#.*\n)*\s*>")

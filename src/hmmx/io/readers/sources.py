@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from hmmx.io.cells import FENCE, MARKDOWN_RULE
-from hmmx.io.database import Database
-from hmmx.io.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout, Row, split_rows
+from hmmx.io.readers.database import Database
+from hmmx.io.readers.layout import NO_SEPARATOR, SAMPLE_ROWS, Layout, Row, split_rows
 
 _CHUNK = 1 << 20
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.io.data import Data, columns_of
-from hmmx.io.records import Coded
-from hmmx.io.results import Block, Column
+from hmmx.io.readers.data import Data, columns_of
+from hmmx.io.readers.records import Coded
+from hmmx.io.writers.tables import Block, Column
 from hmmx.model import HMM
 
 

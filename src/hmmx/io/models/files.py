@@ -10,7 +10,7 @@ from typing import Any, Literal
 from hmmx import limits
 from hmmx.errors import HMMError, suggestion
 from hmmx.io.cells import FENCE
-from hmmx.io.documents import from_document, to_document
+from hmmx.io.models.documents import from_document, to_document
 from hmmx.io.streams import PathLike, about, open_output, open_text
 from hmmx.model import HMM
 

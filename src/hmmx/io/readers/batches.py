@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmx.io import records
-from hmmx.io.columns import Choice
-from hmmx.io.database import Database
-from hmmx.io.records import Coded, Records, Request
-from hmmx.io.sources import Source
-from hmmx.io.staging import BLANK_LINE, DATA
+from hmmx.io.readers import records
+from hmmx.io.readers.columns import Choice
+from hmmx.io.readers.database import Database
+from hmmx.io.readers.records import Coded, Records, Request
+from hmmx.io.readers.sources import Source
+from hmmx.io.readers.staging import BLANK_LINE, DATA
 
 
 class _Id(NamedTuple):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hmmx.errors import HMMError, suggestion
 from hmmx.io.cells import NameFinder, fold, is_figure, is_id_name, is_time_name
-from hmmx.io.layout import Layout
-from hmmx.io.records import Request
+from hmmx.io.readers.layout import Layout
+from hmmx.io.readers.records import Request
 
 _DATE_OR_CLOCK = re.compile(r"\d+([-/.])\d+\1\d+|\d{4}-\d\d$|\d+:\d\d")
 _PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.errors import HMMError
-from hmmx.io.records import Coded
+from hmmx.io.readers.records import Coded
 
 Format: TypeAlias = Literal["table", "csv", "tsv", "json", "bed"]
 Column: TypeAlias = NDArray[Any] | list[str] | Coded

@@ -15,9 +15,9 @@ from hmmx.data.sequences import Indices, Sequences, StepError
 from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError
 from hmmx.io.cells import NameFinder, fold
-from hmmx.io.lines import read_typed
-from hmmx.io.records import Coded, Records, Request, recode
-from hmmx.io.spelling import KnownSymbols, NewSymbols
+from hmmx.io.readers.lines import read_typed
+from hmmx.io.readers.records import Coded, Records, Request, recode
+from hmmx.io.readers.spelling import KnownSymbols, NewSymbols
 from hmmx.io.streams import PathLike, about, display_name
 from hmmx.model import HMM
 
@@ -102,7 +102,7 @@ def read_batches(
 
     A `StepError` that `check` raises for a batch is reported with its line.
     """
-    from hmmx.io.readers import read_records
+    from hmmx.io.readers.kinds import read_records
 
     reader = _Reader(model, options)
     for path in paths:

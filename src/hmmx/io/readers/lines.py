@@ -13,7 +13,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.sequences import is_one_word, split_text
 from hmmx.errors import HMMError
 from hmmx.io.cells import FENCE, is_missing
-from hmmx.io.records import ASCII, Coded, Records, Request, batched, find_step
+from hmmx.io.readers.records import ASCII, Coded, Records, Request, batched, find_step
 from hmmx.io.streams import fraction_read
 
 # The commas in `1,5; 2,5` and `1,120, 963` do not part steps.

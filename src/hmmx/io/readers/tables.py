@@ -9,15 +9,22 @@ from typing import TYPE_CHECKING, BinaryIO, TextIO
 
 from hmmx.errors import HMMError
 from hmmx.io.cells import fold, is_figure
-from hmmx.io.columns import choose_columns
-from hmmx.io.layout import NO_SEPARATOR, Layout, Row, choose_layout, choose_separator, filled_rows
-from hmmx.io.records import Coded, Records, Request
+from hmmx.io.readers.columns import choose_columns
+from hmmx.io.readers.layout import (
+    NO_SEPARATOR,
+    Layout,
+    Row,
+    choose_layout,
+    choose_separator,
+    filled_rows,
+)
+from hmmx.io.readers.records import Coded, Records, Request
 from hmmx.io.streams import PathLike, about, open_text
 from hmmx.limits import MAX_CHECK_TABLE_CHARACTERS
 
 if TYPE_CHECKING:
-    from hmmx.io.database import Database
-    from hmmx.io.sources import Source
+    from hmmx.io.readers.database import Database
+    from hmmx.io.readers.sources import Source
 
 _MOST_COMPARED = 1_000
 
@@ -36,8 +43,8 @@ def find_layout(head: list[str], request: Request, separators: str) -> Layout:
 def read_text_table(
     head: list[str], rest: TextIO, layout: Layout, name: str, request: Request
 ) -> Iterator[Records]:
-    from hmmx.io.database import temporary_database
-    from hmmx.io.sources import text_source
+    from hmmx.io.readers.database import temporary_database
+    from hmmx.io.readers.sources import text_source
 
     if layout.separator == NO_SEPARATOR and layout.is_double_spaced:
         raise HMMError(
@@ -55,8 +62,8 @@ def read_text_table(
 
 
 def read_parquet(path: Path, stream: BinaryIO, name: str, request: Request) -> Iterator[Records]:
-    from hmmx.io.database import temporary_database
-    from hmmx.io.sources import parquet_source
+    from hmmx.io.readers.database import temporary_database
+    from hmmx.io.readers.sources import parquet_source
 
     with temporary_database(request.n_columns) as database:
         yield from _read(database, parquet_source(database, path, stream), name, request)
@@ -82,8 +89,8 @@ def read_cells(path: PathLike) -> list[Row]:
 
 
 def _read(database: "Database", source: "Source", name: str, request: Request) -> Iterator[Records]:
-    from hmmx.io.batches import Batches
-    from hmmx.io.staging import stage
+    from hmmx.io.readers.batches import Batches
+    from hmmx.io.readers.staging import stage
 
     choice = choose_columns(source.layout, request, request.is_symbol or bool)
     stage(database, source, choice, request)

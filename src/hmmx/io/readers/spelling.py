@@ -11,7 +11,7 @@ import numpy as np
 from hmmx.data.sequences import StepError
 from hmmx.emissions import Categorical
 from hmmx.io.cells import NameFinder, fold, is_missing
-from hmmx.io.records import Coded, recode
+from hmmx.io.readers.records import Coded, recode
 
 # pandas writes 3 as 3.0 in a column with gaps.
 _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")

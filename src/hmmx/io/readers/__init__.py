@@ -1,0 +1,1 @@
+"""Readers of data files: tables, lines of text, FASTA."""
