@@ -17,6 +17,7 @@ class Plain(NamedTuple):
     posteriors: np.ndarray
     transition_counts: np.ndarray
     best_log_joint: float
+    pairs: np.ndarray
 
 
 def log_of(probabilities):
@@ -32,35 +33,44 @@ def _log_sum(logs, axis=None):
 
 def _sweep(entry, log_weights, log_emissions):
     predicted, joint, totals = [], [], []
-    for emission in log_emissions:
+    for t, emission in enumerate(log_emissions):
+        if t:
+            entry = _log_sum(joint[-1][:, None] + log_weights[t - 1], axis=0)
         shift = emission.max()
         product = entry + (emission - shift)
         total = _log_sum(product)
         predicted.append(entry), joint.append(product - total), totals.append(total + shift)
-        entry = _log_sum(joint[-1][:, None] + log_weights, axis=0)
     return np.array(predicted), np.array(joint), np.array(totals)
 
 
 def solve(start, transitions, end, log_emissions):
     """For one sequence, which must be possible and not empty."""
-    log_emissions = np.asarray(log_emissions, np.longdouble)
-    log_moves = log_of(transitions)
     log_end = log_of(np.ones(len(start)) if end is None else end)
-    _, beliefs, totals = _sweep(log_of(start), log_moves, log_emissions)
+    return solve_logs(log_of(start), log_of(transitions), log_end, log_emissions, False)
+
+
+def solve_logs(log_start, log_moves, log_end, log_emissions, keeps_pairs=True):
+    """`log_moves` is one matrix, or one for each of the T − 1 moves."""
+    log_emissions = np.asarray(log_emissions, np.longdouble)
+    log_start, n_states = np.asarray(log_start, np.longdouble), len(log_start)
+    log_moves = np.broadcast_to(log_moves, (len(log_emissions) - 1, n_states, n_states))
+    _, beliefs, totals = _sweep(log_start, log_moves, log_emissions)
     betas, futures, back_totals = (
-        a[::-1] for a in _sweep(log_end, log_moves.T, log_emissions[::-1])
+        a[::-1] for a in _sweep(log_end, log_moves[::-1].swapaxes(1, 2), log_emissions[::-1])
     )
 
     steps = totals.copy()
     steps[-1] += _log_sum(beliefs[-1] + log_end)
     products = beliefs + betas
-    counts = np.zeros(log_moves.shape, np.longdouble)
-    for belief, future in zip(beliefs[:-1], futures[1:], strict=True):
-        pairs = belief[:, None] + log_moves + future
-        counts += np.exp(pairs - _log_sum(pairs))
-    best = log_of(start) + log_emissions[0]
-    for emission in log_emissions[1:]:
-        best = (best[:, None] + log_moves).max(axis=0) + emission
+    counts, kept = np.zeros((n_states, n_states), np.longdouble), []
+    for belief, move, future in zip(beliefs[:-1], log_moves, futures[1:], strict=True):
+        pairs = belief[:, None] + move + future
+        counts += (pairs := np.exp(pairs - _log_sum(pairs)))
+        if keeps_pairs:
+            kept.append(pairs)
+    best = log_start + log_emissions[0]
+    for move, emission in zip(log_moves, log_emissions[1:], strict=True):
+        best = (best[:, None] + move).max(axis=0) + emission
 
     later = np.append(np.cumsum(back_totals[:0:-1])[::-1], 0)
     results = (
@@ -72,6 +82,7 @@ def solve(start, transitions, end, log_emissions):
         np.exp(products - _log_sum(products, axis=1)[:, None]),
         counts,
         (best + log_end).max(),
+        np.reshape(kept, (-1, n_states, n_states)),
     )
     return Plain(*(np.asarray(result, float)[()] for result in results))
 

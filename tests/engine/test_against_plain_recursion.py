@@ -166,9 +166,11 @@ def test_smooth(problem):
     assert_logs_close(log_likelihoods, problem.per_sequence())
 
 
-def test_expectations(problem):
+def test_forward_backward(problem):
     weights = np.arange(len(problem.offsets) - 1) % 3 + 0.5
-    found = engine.expectations(*problem.arguments, weights, lambda a, b, rows: (a, b, rows.copy()))
+    found = engine.forward_backward(
+        *problem.arguments, weights, lambda a, b, rows: (a, b, rows.copy())
+    )
 
     def weighted(pick):
         return [

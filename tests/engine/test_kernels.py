@@ -8,8 +8,8 @@ import numba
 import numpy as np
 from numpy.testing import assert_allclose
 
-from hmmx.engine.compiler import kernel
 from hmmx.engine.kernels.arithmetic import Scaled
+from hmmx.engine.simd.compiler import kernel
 
 
 @kernel

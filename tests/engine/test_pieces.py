@@ -15,16 +15,16 @@ class WatchedScores(engine.TabulatedScores):
         super().__init__(log_table, codes)
         self.lengths = []
 
-    def source(self, start, stop, in_logs):
+    def emitter(self, start, stop, in_logs):
         self.lengths.append(stop - start)
-        return super().source(start, stop, in_logs)
+        return super().emitter(start, stop, in_logs)
 
 
 def test_a_long_gap_costs_few_passes_and_changes_no_answer():
     codes = np.random.default_rng(0).integers(0, 2, 400_000)
     codes[100_000:130_000] = 2
     scores = WatchedScores(np.log([[0.8, 0.3], [0.2, 0.7], [1, 1]]), codes)
-    found = engine.expectations(
+    found = engine.forward_backward(
         STICKY, scores, np.array([0, len(codes)]), None, lambda a, b, rows: rows.copy()
     )
     assert sum(scores.lengths) < 4.5 * len(codes)

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
-from hmmx.engine.pool import Errand
+from hmmx.engine.pool import Assignment
 from hmmx.engine.threads import get_threads, parallel_map
 
 CASINO = hmmx.example("casino")
@@ -95,10 +95,10 @@ def test_an_interrupt_stops_further_items():
     assert len(begun) < 10**7
 
 
-def test_a_withdrawn_errand_holds_nothing_while_it_waits_in_the_queue():
+def test_a_withdrawn_assignment_holds_nothing_while_it_waits_in_the_queue():
     array = np.zeros(1)
-    errand, held = Errand(array.sum), weakref.ref(array)
+    assignment, held = Assignment(array.sum), weakref.ref(array)
     del array
-    errand.withdraw_or_await()
+    assignment.withdraw_or_await()
     assert held() is None
-    errand.run()
+    assignment.run()

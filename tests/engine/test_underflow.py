@@ -64,7 +64,7 @@ def test_answers_are_exact_whatever_underflows(seed, monkeypatch):
         for actual, expected in [
             (posteriors, plain.posteriors),
             (engine.beliefs(*arguments)[0], np.exp(plain.log_beliefs)),
-            (engine.expectations(*arguments).transitions, plain.transition_counts),
+            (engine.forward_backward(*arguments).transitions, plain.transition_counts),
         ]:
             assert_allclose(actual, expected, rtol=1e-9, atol=1e-30)
 
@@ -103,7 +103,7 @@ def test_a_fill_value_whose_best_state_is_on_no_path_changes_nothing(step, state
     arguments = chain, scores, np.array([0, 13])
 
     assert_allclose(engine.smooth(*arguments)[0], plain.posteriors, rtol=1e-12)
-    assert_allclose(engine.expectations(*arguments).transitions, plain.transition_counts, 1e-12)
+    assert_allclose(engine.forward_backward(*arguments).transitions, plain.transition_counts, 1e-12)
     level = log_joint(
         chain.start,
         transitions,

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import inlined, kernel
-from hmmx.engine.kernels.columns import column_of
-from hmmx.engine.kernels.lanes import N_LANES, Lanes, count_lanes, full_like
 from hmmx.engine.memory import read_only
+from hmmx.engine.simd.columns import column_of
+from hmmx.engine.simd.compiler import inlined, kernel
+from hmmx.engine.simd.lanes import N_LANES, Lanes, count_lanes, full_like
 
 _TILE = 128  # Steps whose posteriors stay in the first cache while each feature visits them.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hmmx.arrays import Floats, Integers, slices
-from hmmx.engine.compiler import kernel
+from hmmx.engine.simd.compiler import kernel
 from hmmx.engine.threads import parallel_map
 
 _CELLS_PER_CALL = 1 << 20

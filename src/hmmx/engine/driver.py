@@ -17,16 +17,17 @@ import numpy as np
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
-from hmmx.engine.kernels.columns import room_for
+from hmmx.engine.kernels.emitters import Emitter
 from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
-from hmmx.engine.kernels.lanes import N_LANES
-from hmmx.engine.kernels.scoring import Nothing, add_up_scores, score_pieces
+from hmmx.engine.kernels.scoring import Nothing, add_up_piece_logs, score_pieces
 from hmmx.engine.kernels.seams import correct_guesses
-from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import Direction
 from hmmx.engine.memory import scratch
+from hmmx.engine.moves import Window
 from hmmx.engine.pieces import Job, Pieces
 from hmmx.engine.scores import Scores
+from hmmx.engine.simd.columns import room_for
+from hmmx.engine.simd.lanes import N_LANES
 from hmmx.engine.threads import get_threads, parallel_map
 
 _Result = TypeVar("_Result")
@@ -41,39 +42,44 @@ _NOTHING = Nothing()
 class Attempt(NamedTuple):
     """A job, about to be tried in one arithmetic."""
 
-    run: "Run"
+    driver: "Driver"
     job: Job
     arithmetic: Arithmetic
-    source: Source
-    window: slice  # The positions that the source covers.
+    emitter: Emitter
+    moves: Window
+    window: slice  # The positions that the emitter and the moves cover.
     warm_up: int
 
     def work(self, n_numbers: int = 0) -> Work:
         """With memory for a sweep that keeps no step, and so many numbers more in each lane."""
-        run, job, start = self.run, self.job, self.window.start
+        driver, job, start = self.driver, self.job, self.window.start
         like = example_of(self.arithmetic, job.width)
-        n_numbers += 2 * room_for(run.chain.n_states)
+        n_numbers += 2 * room_for(driver.chain.n_states)
         memory = scratch("columns", len(like), (n_numbers + 7) // 8 * 8 * job.width)
-        n_positions = min(self.window.stop, run.n_given) - start
-        return Work(like, memory, run.pieces.table, job.order, start, n_positions, self.warm_up)
+        n_positions = min(self.window.stop, driver.n_given) - start
+        return Work(like, memory, driver.pieces.table, job.order, start, n_positions, self.warm_up)
 
     def direction(self, way: int, exits: Floats | None = None) -> Direction:
-        run, is_backward = self.run, way == BACKWARD
-        step = run.chain.moves.step(self.arithmetic, self.job.width, is_backward)
-        exits = run.exits if exits is None else exits
-        return Direction(is_backward, step, run.entries[way], exits[way], run.entries[1 - way])
+        driver, is_backward = self.driver, way == BACKWARD
+        step = self.moves.step(self.arithmetic, self.job.width, is_backward)
+        exits = driver.exits if exits is None else exits
+        entries, closings = driver.entries[way], driver.entries[1 - way]
+        return Direction(is_backward, step, entries, exits[way], closings, driver.first_own_seam)
 
     def score(self, way: int, exits: Floats | None = None) -> bool | None:
-        """The simplest task: it fills in the pieces' scores."""
+        """The simplest task: it fills in the pieces' rows of `piece_logs`."""
         direction = self.direction(way, exits)
-        return score_pieces(self.work(), direction, self.source, _NOTHING, self.run.scores) or None
+        return (
+            score_pieces(self.work(), direction, self.emitter, _NOTHING, self.driver.piece_logs)
+            or None
+        )
 
 
 # A task returns None if the arithmetic was too narrow. It may be run again on the same job.
 Task = Callable[[Attempt], _Result | None]
 
 
-class Run:
+class Driver:
     """One question about some sequences. `arithmetics` are tried in turn, for each job.
 
     If `is_open`, the data's last step is not given yet, and the run leaves the vector predicted
@@ -89,18 +95,24 @@ class Run:
         keeps_steps: bool = False,
         is_open: bool = False,
     ) -> None:
-        self.chain, self._emission_scores, self._arithmetics = chain, scores, arithmetics
+        self.chain, self._scores, self._arithmetics = chain, scores, arithmetics
         self.pieces = Pieces(offsets, chain.moves, keeps_steps, scores.makes_table)
+        self._offsets, self.first_own_seam = offsets, 0
         self.n_given = self.pieces.n_steps - is_open
-        self.scores = np.empty((len(self.pieces.table), 2))
+        self.piece_logs = np.empty((len(self.pieces.table), 2))
         # (forward, backward) × seams × planes × states
         self.entries = self.exits = outer = chain.outer_seams(arithmetics[0])
         if is_open:
             self.pieces.table[-1, AFTER] = UNKNOWN
-        if is_open or self.pieces.is_cut:
-            self.entries, self.exits = np.empty((2, 2, self.pieces.n_seams, *outer.shape[2:]))
+        if is_open or self.pieces.is_cut or chain.differs_by_sequence:
+            n_seams, n_own = self.pieces.n_seams, len(self.pieces.table) * chain.differs_by_sequence
+            self.entries, self.exits = np.empty((2, 2, n_seams + n_own, *outer.shape[2:]))
             self.entries[:, : UNKNOWN + 1] = outer
-            self.entries[:, UNKNOWN + 1 :] = outer[:, UNKNOWN:]
+            self.entries[:, UNKNOWN + 1 : n_seams] = outer[:, UNKNOWN:]
+            if n_own:
+                own = chain.own_seams(arithmetics[0], len(offsets) - 1)
+                self.entries[:, n_seams:] = own.repeat(np.diff(self.pieces.bounds), axis=1)
+                self.first_own_seam = n_seams
 
     def complete(
         self, task: Task[_Result], ways: Sequence[int], keeps_results: bool = False
@@ -171,19 +183,19 @@ class Run:
 
     def relay(self, chosen: dict[int, Integers]) -> None:
         """Scores the pieces chosen for each way one after another, which sets their seams."""
-        n_strands = max(get_threads() // len(chosen), 1)
-        strands = []
+        n_relays = max(get_threads() // len(chosen), 1)
+        relays = []
         for way, indices in chosen.items():
             sequences = self.pieces.bounds.searchsorted(indices, side="right") - 1
-            strand_of = self.pieces.bounds[sequences] * n_strands // len(self.pieces.table)
-            for strand in range(n_strands):
-                jobs = self.pieces.relay_jobs(indices[strand_of == strand], way == BACKWARD)
-                strands.append([(way, job) for job in jobs])
+            relay_of = self.pieces.bounds[sequences] * n_relays // len(self.pieces.table)
+            for relay in range(n_relays):
+                jobs = self.pieces.relay_jobs(indices[relay_of == relay], way == BACKWARD)
+                relays.append([(way, job) for job in jobs])
 
         def run_leg(leg: tuple[int, Job]) -> None:
             self._try(partial(Attempt.score, way=leg[0], exits=self.entries), leg[1])
 
-        for legs in zip_longest(*strands):
+        for legs in zip_longest(*relays):
             parallel_map(run_leg, [leg for leg in legs if leg])
 
     def map(self, task: Task[_Result], jobs: list[Job], warm_up: int = 0) -> list[_Result]:
@@ -194,20 +206,21 @@ class Run:
         return self.pieces.bounds[1:] - 1 if way == FORWARD else self.pieces.bounds[:-1]
 
     def log_likelihoods(self, closers: Integers | None = None) -> Floats:
-        """Each sequence's total of its pieces' scores, closed by its last piece or by these."""
+        """Each sequence's total of its pieces' logs, closed by its last piece or by these."""
         closers = self.final_pieces(FORWARD) if closers is None else closers
         totals = np.zeros(len(closers))
         if self.chain.end is not None:
             totals -= np.inf  # An empty sequence has no state to end from.
-        add_up_scores(self.scores, self.pieces.bounds, closers, totals)
+        add_up_piece_logs(self.piece_logs, self.pieces.bounds, closers, totals)
         return totals
 
     def _try(self, task: Task[_Result], job: Job, warm_up: int = 0) -> _Result:
         window = slice(max(job.start - warm_up, 0), min(job.stop + warm_up, self.pieces.n_steps))
         in_logs = self._arithmetics[0] is Best
-        source = self._emission_scores.source(window.start, min(window.stop, self.n_given), in_logs)
+        emitter = self._scores.emitter(window.start, min(window.stop, self.n_given), in_logs)
+        moves = self.chain.moves.window(window.start, window.stop, self._offsets)
         for arithmetic in self._arithmetics:
-            result = task(Attempt(self, job, arithmetic, source, window, warm_up))
+            result = task(Attempt(self, job, arithmetic, emitter, moves, window, warm_up))
             if result is not None:
                 return result
         raise AssertionError("the last arithmetic is never in doubt")
@@ -217,7 +230,7 @@ class Run:
         is_stale = None
         for way in ways:
             was_wrong = np.zeros(self.pieces.n_seams, bool)
-            if correct_guesses(self.entries[way], self.exits[way], was_wrong):
+            if correct_guesses(self.entries[way, : len(was_wrong)], self.exits[way], was_wrong):
                 enters_wrong = was_wrong[self.pieces.table[:, AFTER if way == BACKWARD else BEFORE]]
                 is_stale = enters_wrong if is_stale is None else is_stale | enters_wrong
         return is_stale

@@ -4,23 +4,26 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import FORWARD, Chain
-from hmmx.engine.driver import FASTEST_EXACT, Run
+from hmmx.engine.driver import FASTEST_EXACT, Driver
 from hmmx.engine.kernels.arithmetic import Wide
 from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
 from hmmx.engine.kernels.scoring import CLOSING
+from hmmx.engine.moves import normalised
 from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores
-from hmmx.engine.tables import tabulate
+from hmmx.engine.trellises import tabulate
+
+_LEAST_SUM = 1e-200
 
 
 def step_log_likelihoods(chain: Chain, scores: Scores, offsets: Integers) -> Floats:
     """log P(xₜ | earlier x). A sequence's last step includes its ending."""
-    run = Run(chain, scores, offsets)
-    log_totals, _ = tabulate(run, FORWARD, n_columns=0)
-    if sharper := sharpened(chain, scores, offsets, run.log_likelihoods(), [FORWARD]):
+    driver = Driver(chain, scores, offsets)
+    log_totals, _ = tabulate(driver, FORWARD, n_columns=0)
+    if sharper := sharpened(chain, scores, offsets, driver.log_likelihoods(), [FORWARD]):
         return step_log_likelihoods(chain, sharper, offsets)
-    finals = run.pieces.table[:, AFTER] == EDGE
-    log_totals[run.pieces.table[finals, LAST]] = run.scores[finals, CLOSING]
+    finals = driver.pieces.table[:, AFTER] == EDGE
+    log_totals[driver.pieces.table[finals, LAST]] = driver.piece_logs[finals, CLOSING]
     return log_totals
 
 
@@ -29,24 +32,46 @@ def beliefs(
 ) -> tuple[Floats, Floats]:
     """P(state at t | x up to t), and each sequence's log-likelihood as a prefix."""
     chain = chain.unfinished
-    run = Run(chain, scores, offsets, (Wide,) if log else FASTEST_EXACT)
-    _, rows = tabulate(run, FORWARD, chain.n_states, log)
-    totals = run.log_likelihoods()
+    driver = Driver(chain, scores, offsets, (Wide,) if log else FASTEST_EXACT)
+    _, rows = tabulate(driver, FORWARD, chain.n_states, log)
+    totals = driver.log_likelihoods()
     if sharper := sharpened(chain, scores, offsets, totals, [FORWARD]):
         return beliefs(chain, sharper, offsets, log)
+    return rows, totals
+
+
+def predictions(
+    chain: Chain, scores: Scores, offsets: Integers, log: bool = False
+) -> tuple[Floats, Floats]:
+    """P(state at t | x before t), and each sequence's log-likelihood as a prefix."""
+    chain = chain.unfinished
+    driver = Driver(chain, scores, offsets, (Wide,) if log else FASTEST_EXACT)
+    _, rows = tabulate(driver, FORWARD, chain.n_states, log, of_predicted=True)
+    totals = driver.log_likelihoods()
+    if sharper := sharpened(chain, scores, offsets, totals, [FORWARD]):
+        return predictions(chain, sharper, offsets, log)
+    if log:
+        return normalised(rows)[0], totals
+    sums = rows @ np.ones(chain.n_states)
+    if sums.min(initial=1.0) < _LEAST_SUM:  # Weights that do not sum to 1 can leave a row tiny.
+        return np.exp(predictions(chain, scores, offsets, log=True)[0]), totals
+    rows /= sums[:, np.newaxis]
     return rows, totals
 
 
 def advance(
     chain: Chain, scores: Scores, length: int, log: bool = False
 ) -> tuple[Floats, float, Chain]:
-    """`beliefs` for one chunk of a stream, and the chain to give with the next chunk."""
+    """`beliefs` for one chunk of a stream, and the chain to give with the next chunk.
+
+    This is for one matrix. If the transitions vary, use `beliefs` and `Chain.following`.
+    """
     chain, arithmetics = chain.unfinished, (Wide,) if log else FASTEST_EXACT
     # The next chunk's first step is not given yet, but the seam at that step can be had.
-    run = Run(chain, scores, np.array([0, length + 1]), arithmetics, is_open=True)
-    log_totals, rows = tabulate(run, FORWARD, chain.n_states, log)
+    driver = Driver(chain, scores, np.array([0, length + 1]), arithmetics, is_open=True)
+    log_totals, rows = tabulate(driver, FORWARD, chain.n_states, log)
     total = log_totals[:length].sum(keepdims=True)
     if sharper := sharpened(chain, scores, np.array([0, length]), total, [FORWARD]):
         return advance(chain, sharper, length, log)
-    seam = run.exits[FORWARD, run.pieces.table[-1, AFTER]]
+    seam = driver.exits[FORWARD, driver.pieces.table[-1, AFTER]]
     return rows[:length], total.item(), chain.resumed(seam)

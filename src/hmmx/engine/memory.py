@@ -1,14 +1,17 @@
 """Working memory for kernels."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats
+from hmmx.arrays import Floats, slices
 
 _LINE = 8  # Floats in a cache line.
+_BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in the cache.
+_FEWEST_ROWS = 16
 _MOST_KEPT = 1 << 21  # Floats that a thread may keep between calls, for each purpose.
 
 _kept = threading.local()
@@ -34,6 +37,13 @@ def scratch(purpose: str, n_planes: int, size: int) -> Floats:
         block = aligned_empty(1, n_floats)[0]
         setattr(_kept, purpose, block)
     return block[:n_floats].reshape(n_planes, size)
+
+
+def fill_in_blocks(table: Floats, block: Callable[[int, int], Floats], start: int) -> None:
+    """`table[:] = block(start, start + len(table))`, a few rows at a time."""
+    n_rows = max(_FEWEST_ROWS, _BLOCK_CELLS // max(table[:1].size, 1))
+    for rows in slices(len(table), n_rows):
+        table[rows] = block(start + rows.start, start + rows.stop)
 
 
 def read_only(array: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:

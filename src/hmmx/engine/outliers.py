@@ -13,7 +13,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import Chain
 from hmmx.engine.likelihood import log_likelihoods
 from hmmx.engine.scores import Scores, TabulatedScores, log_table
-from hmmx.engine.tables import log_trellis
+from hmmx.engine.trellises import log_trellis
 from hmmx.errors import HMMError
 
 _SUSPECT = 2.0**30  # With a smaller log-likelihood, no state that matters was ever far down.
@@ -35,7 +35,11 @@ def sharpened(
     largest = (
         abs(totals.item()) if len(totals) == 1 else abs(totals[totals > -np.inf]).max(initial=0)
     )
-    if not _SUSPECT < largest < np.inf or isinstance(scores, _Sharpened) or not chain.has_zeros:
+    if (
+        not _SUSPECT < largest < np.inf
+        or isinstance(scores, _Sharpened)
+        or not chain.may_have_zeros
+    ):
         return None
 
     logs = log_table(scores, offsets.item(-1), chain.n_states)

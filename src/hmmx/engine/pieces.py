@@ -12,12 +12,12 @@ import numpy as np
 
 from hmmx.arrays import Integers
 from hmmx.engine.kernels.groups import FIRST, LAST, UNKNOWN
-from hmmx.engine.kernels.lanes import N_LANES
 from hmmx.engine.kernels.seams import cut
+from hmmx.engine.moves import Moves
+from hmmx.engine.simd.lanes import N_LANES
 from hmmx.engine.threads import get_threads
-from hmmx.engine.transitions import Transitions
 
-# Costs, in the units of `Transitions.cost`.
+# Costs, in the units of `Moves.cost`.
 _WORTH_CUTTING = 1_000_000
 _WORTH_THREADS = 6_000_000
 _MOST_COST_OF_JOB = 1 << 31  # Ctrl-C is seen between jobs.
@@ -42,7 +42,7 @@ class Job(NamedTuple):
     n_steps: int  # Of its longest piece.
 
 
-def is_small(n_steps: int, moves: Transitions) -> bool:
+def is_small(n_steps: int, moves: Moves) -> bool:
     """Whether planning would take longer than it could save."""
     return n_steps * moves.cost_alone < _WORTH_CUTTING
 
@@ -61,12 +61,12 @@ class Pieces:
     """
 
     def __init__(
-        self, offsets: Integers, moves: Transitions, keeps_steps: bool, makes_table: bool
+        self, offsets: Integers, moves: Moves, keeps_steps: bool, makes_table: bool
     ) -> None:
         self._moves, self.n_steps = moves, int(offsets[-1])
-        self._has_lanes = moves.n_states <= _MOST_STATES_IN_LANES
+        self._has_lanes = max(moves.n_states, moves.cells_per_step // 8) <= _MOST_STATES_IN_LANES
         self._is_worth_threads = self.n_steps * moves.cost > _WORTH_THREADS
-        self._needs_table = keeps_steps or makes_table
+        self._cells_per_step = moves.cells_per_step + moves.n_states * (keeps_steps or makes_table)
         self.relay_cost = moves.cost_alone / moves.cost
         longest_span, self.longest_warm_up = self.n_steps + 1, 0
         if not is_small(self.n_steps, moves):
@@ -112,17 +112,19 @@ class Pieces:
 
     def _most_steps_of_job(self) -> int:
         moves = self._moves
-        by_memory = (
-            _MOST_CELLS_OF_JOB // moves.n_states if self._needs_table else _MOST_STEPS_OF_JOB
-        )
+        cells = self._cells_per_step
+        by_memory = _MOST_CELLS_OF_JOB // cells if cells else _MOST_STEPS_OF_JOB
         by_time = _MOST_COST_OF_JOB // (moves.cost if self._has_lanes else moves.cost_alone)
         return max(min(by_memory, by_time), 1)
+
+    def fewest_jobs(self) -> int:
+        return math.ceil(self.n_steps / self._most_steps_of_job())
 
     def jobs(self, chosen: Integers | None = None) -> list[Job]:
         """Jobs that can run at the same time, for all pieces or for some in ascending order."""
         if len(self.table) == 1:
             return [Job(self.bounds[:1], 0, self.n_steps, 1, self.n_steps)]
-        n_jobs = math.ceil(self.n_steps / self._most_steps_of_job())
+        n_jobs = self.fewest_jobs()
         if self._is_worth_threads:
             n_threads = get_threads()
             n_jobs = n_threads * math.ceil(n_jobs / n_threads)
@@ -134,7 +136,7 @@ class Pieces:
 
     def relay_jobs(self, chosen: Integers, is_backward: bool) -> list[Job]:
         """Jobs that take the chosen pieces one at a time, each after the one that leads to it."""
-        n_jobs = math.ceil(self.n_steps / self._most_steps_of_job())
+        n_jobs = self.fewest_jobs()
         jobs = [self._job(part, False) for part in self._split(chosen, n_jobs, 1)]
         if is_backward:
             return [job._replace(order=job.order[::-1].copy()) for job in reversed(jobs)]

@@ -1,4 +1,4 @@
-"""Worker threads that stay awake for a moment between errands.
+"""Worker threads that stay awake for a moment between assignments.
 
 A sleeping thread takes some 50 µs to wake, at each end of a call that may last only 400.
 """
@@ -12,10 +12,10 @@ from queue import SimpleQueue
 import numpy as np
 
 from hmmx.arrays import Integers
-from hmmx.engine.kernels.spinning import signal_and_wait
+from hmmx.engine.simd.spinning import signal_and_wait
 
 
-class Errand:
+class Assignment:
     """A call that a worker makes, unless it is withdrawn first. It must not raise."""
 
     def __init__(self, call: Callable[[], None]) -> None:
@@ -40,25 +40,25 @@ class Errand:
 
 class Pool:
     def __init__(self, n_workers: int) -> None:
-        self._errands: SimpleQueue[Errand] = SimpleQueue()
+        self._assignments: SimpleQueue[Assignment] = SimpleQueue()
         self._n_posted = _counter()
         # Compiled here, so that no worker is still holding Numba's lock at a fork or at exit.
         signal_and_wait(_counter(), self._n_posted, -1, False)
-        with contextlib.suppress(RuntimeError):  # No more threads: errands will be withdrawn.
+        with contextlib.suppress(RuntimeError):  # No more threads: assignments will be withdrawn.
             for _ in range(n_workers):
                 threading.Thread(target=self._serve, name="hmmx", daemon=True).start()
 
-    def post(self, call: Callable[[], None]) -> Errand:
-        self._errands.put(errand := Errand(call))
+    def post(self, call: Callable[[], None]) -> Assignment:
+        self._assignments.put(assignment := Assignment(call))
         self._n_posted[0] += 1
-        return errand
+        return assignment
 
     def _serve(self) -> None:
         while True:
-            errand = self._errands.get()
-            errand.run()
-            n_taken = self._n_posted.item() - self._errands.qsize()
-            signal_and_wait(errand.is_done, self._n_posted, n_taken, True)
+            assignment = self._assignments.get()
+            assignment.run()
+            n_taken = self._n_posted.item() - self._assignments.qsize()
+            signal_and_wait(assignment.is_done, self._n_posted, n_taken, True)
 
 
 def _counter() -> Integers:

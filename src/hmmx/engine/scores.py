@@ -9,20 +9,19 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.kernels.arithmetic import Best, example_of
-from hmmx.engine.kernels.columns import room_for
-from hmmx.engine.kernels.lanes import N_LANES, TILE
+from hmmx.engine.kernels.emitters import Emitter, Logs, Probabilities, QuadraticForms, Quadratics
 from hmmx.engine.kernels.scoring import write_logs
-from hmmx.engine.kernels.sources import Logs, Probabilities, QuadraticForms, Quadratics, Source
-from hmmx.engine.memory import read_only, scratch
+from hmmx.engine.memory import fill_in_blocks, read_only, scratch
+from hmmx.engine.simd.columns import room_for
+from hmmx.engine.simd.lanes import N_LANES, TILE
 
-_BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in the cache.
 _CELLS_PER_CALL = 1 << 20  # Python sees Ctrl-C only between calls.
 
 
 class Scores(Protocol):
-    makes_table: bool  # Whether a source takes memory for each of its steps and states.
+    makes_table: bool  # Whether an emitter takes memory for each of its steps and states.
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         """What a kernel reads for steps start to stop. With `in_logs`, it must hold logs."""
 
 
@@ -48,7 +47,7 @@ class SymbolScores:
     def __init__(self, table: SymbolTable, codes: Integers) -> None:
         self.table, self.codes = table, codes
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         codes = read_only(self.codes[start:stop], np.int64)
         if in_logs:
             return Logs(self.table.logs_by_symbol, codes)
@@ -63,7 +62,7 @@ class TabulatedScores:
     def __init__(self, log_table: Floats, codes: Integers) -> None:
         self.log_table, self.codes = read_only(log_table), codes
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         return Logs(self.log_table, read_only(self.codes[start:stop], np.int64))
 
 
@@ -75,15 +74,12 @@ class LogScores:
     def __init__(self, block: Callable[[int, int], Floats]) -> None:
         self.block = block
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         table = self.block(start, min(start + 256, stop))
         if len(table) < stop - start:
             head, table = table, np.empty((stop - start, table.shape[1]))
             table[: len(head)] = head
-            n_rows = max(len(head), _BLOCK_CELLS // table.shape[1])
-            for first in range(start + len(head), stop, n_rows):
-                last = min(first + n_rows, stop)
-                table[first - start : last - start] = self.block(first, last)
+            fill_in_blocks(table[len(head) :], self.block, start + len(head))
         return _by_step(table)
 
 
@@ -105,7 +101,7 @@ class NormalScores:
         padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = means, sharpness, peaks
         return read_only(padded.reshape(-1, TILE, 3, n_features).swapaxes(1, 3).reshape(1, -1))
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         memory = scratch("features", 1, self.x.shape[1] * N_LANES)
         return Quadratics(read_only(self.x[start:stop]), self.parameters, memory)
 
@@ -128,20 +124,20 @@ class CorrelatedScores:
         triangles = whiteners[:, *np.tril_indices(means.shape[1])]
         return read_only(np.hstack([peaks[:, np.newaxis], means, triangles]).reshape(1, -1))
 
-    def source(self, start: int, stop: int, in_logs: bool) -> Source:
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         x = read_only(self.x[start:stop])
         if np.isnan(x.min()):
             return _by_step(self.with_gaps(x))
         return QuadraticForms(x, self.parameters, scratch("features", 1, 2 * x.shape[1] * N_LANES))
 
 
-def log_table(scores: Scores, n_steps: int, n_states: int) -> Floats:
-    """The log scores as a table, steps × states."""
+def log_table(scores: Scores, n_steps: int, n_states: int, start: int = 0) -> Floats:
+    """The log scores of so many steps from `start`, as a table: steps × states."""
     table, like = np.empty((n_steps, n_states)), example_of(Best, N_LANES)
     for steps in slices(n_steps, max(_CELLS_PER_CALL // n_states, N_LANES)):
-        source = scores.source(steps.start, steps.stop, in_logs=True)
+        emitter = scores.emitter(start + steps.start, start + steps.stop, in_logs=True)
         memory = scratch("table", len(like), room_for(n_states) * N_LANES)
-        write_logs(like, memory, source, table[steps])
+        write_logs(like, memory, emitter, table[steps])
     return table
 
 

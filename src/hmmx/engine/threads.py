@@ -81,10 +81,10 @@ def parallel_map(function: Callable[[_Item], _Result], items: Sequence[_Item]) -
         except BaseException as error:
             errors.append(error)
 
-    errands = [_pool(n_threads - 1).post(work) for _ in range(min(n_threads, len(items)) - 1)]
+    assignments = [_pool(n_threads - 1).post(work) for _ in range(min(n_threads, len(items)) - 1)]
     contextvars.copy_context().run(work)
-    for errand in errands:
-        errand.withdraw_or_await()
+    for assignment in assignments:
+        assignment.withdraw_or_await()
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]

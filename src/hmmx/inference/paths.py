@@ -10,11 +10,12 @@ from hmmx import engine, limits
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.sequences import Indices, Sequences, StepError, encode
-from hmmx.engine import ranked, reversal
+from hmmx.engine import backward_sampling, joints
 from hmmx.engine.argmax import best_states
+from hmmx.engine.best_paths import best_paths_of
 from hmmx.errors import HMMError
-from hmmx.inference.posteriors import filtered, smoothed
-from hmmx.inference.problem import Model, Problem, blocks, generator, whole_number
+from hmmx.inference.posteriors import smoothed
+from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Batch, Path, Paths
 
 
@@ -47,11 +48,7 @@ def best_paths(model: Model, x: Any, n: int) -> Any:
         limit=limits.MAX_RANKED_CELLS,
         remedy="Ask for fewer paths, or use viterbi or sample_paths.",
     )
-    table = np.empty((problem.n_steps, n_states))
-    for steps in blocks(*table.shape):
-        table[steps] = problem.emissions.log_density(problem.data.values[steps])
-    chain, candidates = ranked.LogChain.from_chain(model.chain), ranked.Candidates.from_table(table)
-    paths, log_joints = ranked.best_paths(chain, candidates, problem.offsets, n)
+    paths, log_joints = best_paths_of(problem.chain, problem.scores, problem.offsets, n)
     problem.require_possible(log_joints[:, 0])
     return _several_each(problem, paths, log_joints, _possible_paths)
 
@@ -59,14 +56,10 @@ def best_paths(model: Model, x: Any, n: int) -> Any:
 def sample_paths(model: Model, x: Any, n: int, rng: Any) -> Any:
     problem, n, rng = Problem(model, x), whole_number("n", n, least=1), generator(rng)
     limits.check_size("the paths", n, max(problem.n_steps, 1), remedy="Draw fewer at a time.")
-    chain = problem.chain
-    log_beliefs = filtered(problem, log=True)
-    if chain.end is not None:
-        problem.require_possible(engine.log_likelihoods(chain, problem.scores, problem.offsets))
-        lasts = problem.last_steps()
-        log_beliefs[lasts] = reversal.with_end(log_beliefs[lasts], chain.end)[0]
-    incoming = reversal.Incoming.from_chain(chain)
-    paths = reversal.sample_paths(incoming, log_beliefs, problem.offsets, n, rng)
+    problem.check_table("the filtered probabilities")
+    chain, scores, offsets = problem.chain, problem.scores, problem.offsets
+    paths, log_likelihoods = backward_sampling.sample_paths(chain, scores, offsets, n, rng)
+    problem.require_possible(log_likelihoods)
     return _several_each(problem, paths, _log_joints(problem, paths), _all_paths)
 
 
@@ -87,8 +80,7 @@ def log_joint(model: Model, x: Any, path: Any) -> Any:
 
 def log_path_probability(model: Model, path: Any) -> Any:
     states, is_many = _read_paths(path, model.alphabet)
-    terms = _log_moves(model.chain, states.values[None], states.offsets)
-    totals = _sums(model.chain, terms, states.offsets)[:, 0]
+    totals = joints.log_path_probabilities(model.chain, states.offsets, states.values[None])[:, 0]
     return totals if is_many else totals.item()
 
 
@@ -142,32 +134,4 @@ def _require_lengths(paths: Sequences, lengths: Integers, is_many: bool) -> None
 
 def _log_joints(problem: Problem, paths: Integers) -> Floats:
     """N×n values of log P(x, path), for n×T paths."""
-    terms = _log_moves(problem.chain, paths, problem.offsets)
-    for steps in blocks(problem.n_steps, max(len(paths), len(problem.states))):
-        densities = problem.emissions.log_density(problem.data.values[steps])
-        row_starts = np.arange(0, densities.size, densities.shape[1])
-        terms[:, steps] += densities.take(paths[:, steps] + row_starts)
-    return _sums(problem.chain, terms, problem.offsets)
-
-
-def _log_moves(chain: engine.Chain, paths: Integers, offsets: Integers) -> Floats:
-    """The log probability of arriving at each step of n×T paths, and of ending after the last."""
-    occupied = np.diff(offsets) > 0
-    firsts, lasts = offsets[:-1][occupied], offsets[1:][occupied] - 1
-    flat, terms = paths.ravel(), np.empty(paths.shape)
-    for steps in blocks(flat.size - 1, 16):
-        terms.ravel()[1:][steps] = chain.transitions[flat[steps], flat[1:][steps]]
-    terms[:, firsts] = chain.start[paths[:, firsts]]
-    with np.errstate(divide="ignore"):
-        np.log(terms, out=terms)
-        if chain.end is not None:
-            terms[:, lasts] += np.log(chain.end[paths[:, lasts]])
-    return terms
-
-
-def _sums(chain: engine.Chain, terms: Floats, offsets: Integers) -> Floats:
-    """N×n sums of n×T terms, by sequence."""
-    occupied = np.diff(offsets) > 0
-    sums = np.full((len(occupied), len(terms)), 0.0 if chain.end is None else -np.inf)
-    sums[occupied] = np.add.reduceat(terms, offsets[:-1][occupied], axis=1).T
-    return sums
+    return joints.log_joints(problem.chain, problem.scores, problem.offsets, paths)

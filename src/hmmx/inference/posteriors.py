@@ -8,7 +8,6 @@ import numpy as np
 from hmmx import engine, limits
 from hmmx.arrays import Floats, Integers
 from hmmx.data.sequences import Sequences
-from hmmx.engine.reversal import Incoming, add_pairs
 from hmmx.inference.problem import Model, Problem
 from hmmx.inference.results import Batch
 from hmmx.parameters.reading import is_sparse
@@ -43,50 +42,64 @@ def smooth_pairs(model: Model, x: Any) -> Any:
     offsets = np.cumulative_sum(np.maximum(problem.data.lengths - 1, 0), include_initial=True)
     shape = (int(offsets[-1]), len(problem.states), len(problem.states))
     limits.check_size("the pairs", *shape, remedy="Use expected_transitions for their sum.")
-    sequences = np.repeat(np.arange(len(problem.data)), problem.data.lengths)
-    rows = np.arange(problem.n_steps) - (problem.offsets - offsets)[sequences]
-    pairs = _dense_pairs(problem, rows, shape[0])
+    pairs = np.zeros(shape)
+    is_move = np.ones(problem.n_steps, bool)
+    is_move[problem.offsets[:-1][problem.data.lengths > 0]] = False
+    moves_before = np.cumulative_sum(is_move, include_initial=True)
+
+    def keep(start: int, stop: int, block: Floats) -> None:
+        own = pairs[moves_before[start] : moves_before[stop]]
+        _as_matrices(problem.chain, block[is_move[start:stop]], own)
+
+    _expectations(problem, pair_statistics=keep)
     return Sequences.from_offsets(pairs, offsets, problem.data.ids) if problem.is_many else pairs
 
 
 def expected_transitions(model: Model, x: Any) -> Any:
     problem = Problem(model, x)
     chain, n_sequences = problem.chain, len(problem.data)
-    if not problem.is_many:
-        expectations = engine.expectations(chain, problem.scores, problem.offsets)
-        problem.require_possible(expectations.log_likelihoods)
-        return expectations.transitions
-
     sparse = is_sparse(chain.transitions)
-    width = len(chain.edges.sources) if sparse else chain.n_states**2
+    width = len(chain.edges) if sparse else chain.n_states**2
     limits.check_size("the counts", n_sequences, width, remedy="Take fewer sequences at a time.")
-    rows = np.repeat(np.arange(n_sequences), problem.data.lengths)
-    if not sparse:
-        return _dense_pairs(problem, rows, n_sequences)
-    incoming = Incoming.from_chain(chain)
-    counts = _pairs(problem, incoming, rows, np.arange(width), np.zeros((n_sequences, width)))
-    return Batch(partial(_sparse_matrix, incoming), counts=counts)
+    if not chain.moves.is_constant:
+        return _varying_counts(problem)[slice(None) if problem.is_many else 0]
+    counts = _expectations(problem, by_sequence=problem.is_many).transitions
+    if sparse and problem.is_many:
+        return Batch(partial(_sparse_matrix, chain.edges), counts=counts)
+    return counts
 
 
-def _dense_pairs(problem: Problem, rows: Integers, n_rows: int) -> Floats:
-    incoming, size = Incoming.from_chain(problem.chain), problem.chain.n_states
-    cells = incoming.sources * size + incoming.targets
-    pairs = _pairs(problem, incoming, rows, cells, np.zeros((n_rows, size * size)))
-    return pairs.reshape(n_rows, size, size)
+def _expectations(problem: Problem, **options: Any) -> engine.Expectations:
+    found = engine.forward_backward(problem.chain, problem.scores, problem.offsets, **options)
+    problem.require_possible(found.log_likelihoods)
+    return found
 
 
-def _pairs(
-    problem: Problem, incoming: Incoming, rows: Integers, columns: Integers, out: Floats
-) -> Floats:
-    """Add the pair that starts at step t to out[rows[t]], with edge e in columns[e]."""
-    posteriors = smoothed(problem)
-    rows[problem.last_steps()] = -1  # No pair joins one sequence to the next.
-    add_pairs(incoming, filtered(problem, log=True), posteriors, rows, columns, out)
-    return out
+def _varying_counts(problem: Problem) -> Floats:
+    """N×K×K: each sequence's pairs, summed over its steps."""
+    chain, offsets = problem.chain, problem.offsets
+
+    def sum_by_sequence(start: int, stop: int, block: Floats) -> tuple[Integers, Floats]:
+        cuts = np.union1d([start], offsets[slice(*offsets.searchsorted((start, stop)))])
+        sums = np.zeros((len(cuts), chain.n_states, chain.n_states))
+        _as_matrices(chain, np.add.reduceat(block, cuts - start), sums)
+        return offsets.searchsorted(cuts, side="right") - 1, sums
+
+    counts = np.zeros((len(problem.data), chain.n_states, chain.n_states))
+    for sequences, sums in _expectations(problem, pair_statistics=sum_by_sequence).pair_statistics:
+        counts[sequences] += sums
+    return counts
 
 
-def _sparse_matrix(incoming: Incoming, counts: Floats) -> Any:
+def _as_matrices(chain: engine.Chain, block: Floats, out: Floats) -> None:
+    """Writes a block, which may have a column for each edge, into K×K matrices of zeros."""
+    if block.ndim == 3:
+        out[:] = block
+    else:
+        out[:, chain.edges.sources, chain.edges.targets] = block
+
+
+def _sparse_matrix(edges: engine.Edges, counts: Floats) -> Any:
     from scipy.sparse import csr_array
 
-    size = len(incoming.bounds) - 1
-    return csr_array((counts, (incoming.sources, incoming.targets)), shape=(size, size))
+    return csr_array((counts, (edges.sources, edges.targets)), shape=(edges.n_states,) * 2)

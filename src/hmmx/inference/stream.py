@@ -9,7 +9,7 @@ from hmmx import engine, limits
 from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError
-from hmmx.engine import reversal
+from hmmx.engine.streaming import Progress
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
 from hmmx.parameters.reading import with_labels
@@ -30,12 +30,8 @@ class Stream:
     def __init__(self, model: Model, lag: int = 0) -> None:
         self.model, self.lag = model, whole_number("lag", lag)
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
-        self._chain = model.chain
+        self._chain, self._progress = model.chain, Progress(self.lag)
         self.belief: Floats = self._chain.start
-        # Looking back, or ending, can favour a state whose belief is too small for a float.
-        self._in_logs = self.lag > 0 or self._chain.end is not None
-        self._incoming = reversal.Incoming.from_chain(self._chain) if self.lag else None
-        self._recent = self._no_rows()  # The log beliefs of the last max(lag, 1) steps.
 
     def update(self, chunk: Any) -> Floats:
         """Take one observation or several. Returns the posteriors that became final, a row each.
@@ -50,22 +46,12 @@ class Stream:
             return self._no_rows()
         limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
         scores = self.model.emissions.scores(values)
-        rows, log_likelihood, chain = engine.advance(self._chain, scores, length, self._in_logs)
+        progress, final, log_likelihood = self._progress.update(self._chain, scores, length)
         if log_likelihood == -np.inf:
-            steps = engine.step_log_likelihoods(
-                self._chain.unfinished, scores, np.array([0, length])
-            )
+            chain = self._progress.continued(self._chain)[0].unfinished
+            steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
             raise impossible(self.n_steps + int(steps.argmin()))
-
-        if self._incoming is not None:
-            rows = np.concatenate([self._recent, rows])
-            final = reversal.smooth_with_lag(self._incoming, rows, self.lag)
-        else:
-            final = np.exp(rows) if self._in_logs else rows
-        if self._in_logs:
-            self._recent = rows[-max(self.lag, 1) :].copy()
-        self.belief = np.exp(rows[-1]) if self._in_logs else rows[-1].copy()
-        self._chain = chain
+        self._keep(progress)
         self.log_likelihood += log_likelihood
         self.n_steps += length
         return final
@@ -74,20 +60,23 @@ class Stream:
         """Declare the sequence complete. Returns the posteriors of the last `lag` steps."""
         if self.is_finished:
             return self._no_rows()
-        if (end := self.model.chain.end) is not None:
+        if (log_end := self._chain.log_end) is not None:
             if not self.n_steps:
                 raise HMMError(
                     "the stream is empty, which has probability 0 in a model with an end."
                 )
-            [last], [log_ending] = reversal.with_end(self._recent[-1:], end)
+            progress, log_ending = self._progress.ended(log_end)
             if log_ending == -np.inf:
                 raise cannot_end(self.n_steps - 1)
-            self._recent[-1], self.belief = last, np.exp(last)
-            self.log_likelihood += float(log_ending)
+            self._keep(progress)
+            self.log_likelihood += log_ending
         self.is_finished = True
-        if self._incoming is None:
-            return self._no_rows()
-        return reversal.smooth_to_last(self._incoming, self._recent)
+        pending = self._progress.pending()
+        return self._no_rows() if pending is None else pending
+
+    def _keep(self, progress: Progress) -> None:
+        assert progress.belief is not None
+        self._progress, self.belief = progress, progress.belief
 
     def _encode(self, chunk: Any) -> Any:
         if isinstance(chunk, Sequences):

@@ -6,6 +6,7 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
+from hmmx.engine.moves import normalised
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import Problem, blocks
 from hmmx.model import HMM
@@ -39,15 +40,10 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
 def _state_weights(problem: Problem, sees_future: bool) -> Floats:
     """T×K: P(state at t), without the observation at t."""
     chain, scores, offsets = problem.chain, problem.scores, problem.offsets
-    beliefs, log_likelihoods = engine.beliefs(chain, scores, offsets)
+    weights, log_likelihoods = engine.predictions(chain, scores, offsets, log=sees_future)
     problem.require_possible(log_likelihoods, finished=False)
-    weights = np.asarray(np.roll(beliefs, 1, axis=0) @ chain.transitions, np.float64)
-    weights[offsets[:-1][problem.data.lengths > 0]] = chain.start
     if sees_future:
         futures, log_likelihoods = engine.log_backward(chain, scores, offsets)
         problem.require_possible(log_likelihoods)
-        with np.errstate(divide="ignore"):
-            futures += np.log(weights)
-        weights = np.exp(futures - futures.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+        weights = np.exp(normalised(weights + futures)[0])
     return weights

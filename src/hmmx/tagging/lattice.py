@@ -4,7 +4,7 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
-from hmmx.engine.ranked import Candidates
+from hmmx.engine.best_paths import Candidates
 from hmmx.tagging.states import States
 
 

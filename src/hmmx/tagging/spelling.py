@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import kernel
+from hmmx.engine.simd.compiler import kernel
 
 _SUFFIX_LETTERS = 6
 _PREFIX_LETTERS = 4

@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
+from hmmx.engine.best_paths import Candidates
 from hmmx.engine.chain import Chain
-from hmmx.engine.compiler import kernel
-from hmmx.engine.ranked import Candidates
+from hmmx.engine.simd.compiler import kernel
 from hmmx.tagging.counts import Counts
 from hmmx.tagging.lexicon import Choices
 from hmmx.tagging.smoothing import UNSEEN_COUNT, witten_bell

@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmx import limits
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.ranked import Candidates, LogChain, best_paths
+from hmmx.engine.best_paths import Candidates, LogChain, best_paths
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.io.streams import PathLike
@@ -50,7 +50,7 @@ class Tagger:
         self._counts = counts
         self._lexicon = Lexicon(counts)
         self._states = States(counts)
-        self._chain = LogChain.from_chain(self._states.chain(np.arange(len(self._states.tags))))
+        self._chain = LogChain(self._states.chain(np.arange(len(self._states.tags))))
         self._tag_names = np.array(self.tags, object)
 
     @classmethod

@@ -13,8 +13,6 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from hmmx.arrays import Floats
-from hmmx.engine.compiler import with_inlined_methods
-from hmmx.engine.kernels.columns import Column
 from hmmx.engine.kernels.elementary import (
     exp,
     log_times_power_of_two,
@@ -22,7 +20,9 @@ from hmmx.engine.kernels.elementary import (
     split_exp,
     split_float,
 )
-from hmmx.engine.kernels.lanes import Lanes, any_lane, full_like, maximum, minimum, where
+from hmmx.engine.simd.columns import Column
+from hmmx.engine.simd.compiler import with_inlined_methods
+from hmmx.engine.simd.lanes import Lanes, any_lane, full_like, maximum, minimum, where
 
 Number: TypeAlias = Any
 
@@ -58,6 +58,10 @@ class Scaled(NamedTuple):
     def tidy(self) -> "Scaled":
         """The same number, fit for any number of further operations."""
         return self
+
+    def signed_as(self, other: Lanes) -> "Scaled":
+        """Negated where `other` is negative. Such a number is only for `times`, and for results."""
+        return Scaled(where(other < 0.0, 0.0 - self.value, self.value))
 
     def from_probability(self, probability: Lanes) -> "Scaled":
         return Scaled(probability)
@@ -131,6 +135,13 @@ class Wide(NamedTuple):
         half_mantissa, exponent = np.frexp(probabilities)
         return np.stack([2 * half_mantissa, np.where(probabilities > 0, exponent - 1, -np.inf)])
 
+    @staticmethod
+    def planes_from_logs(logs: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            exponent = np.floor(logs / math.log(2))
+            mantissa = np.where(logs < -1e15, 1.0, np.exp(logs - exponent * math.log(2)))
+        return np.stack([np.where(exponent > -np.inf, mantissa, 0.0), exponent])
+
     def zero(self) -> "Wide":
         return Wide(full_like(self.mantissa, 0.0), full_like(self.mantissa, -math.inf))
 
@@ -151,6 +162,9 @@ class Wide(NamedTuple):
         mantissa, exponent = split_float(self.mantissa)
         exponent += self.exponent
         return Wide(where(exponent == -math.inf, 0.0, mantissa), exponent)
+
+    def signed_as(self, other: Lanes) -> "Wide":
+        return Wide(where(other < 0.0, 0.0 - self.mantissa, self.mantissa), self.exponent)
 
     def from_probability(self, probability: Lanes) -> "Wide":
         # The factor 2^128 makes a subnormal probability normal.
@@ -205,6 +219,10 @@ class Best(NamedTuple):
         with np.errstate(divide="ignore"):
             return np.log(probabilities)[np.newaxis]
 
+    @staticmethod
+    def planes_from_logs(logs: Floats) -> Floats:
+        return logs[np.newaxis]
+
     def zero(self) -> "Best":
         return Best(full_like(self.log, -math.inf), full_like(self.log, 0.0))
 
@@ -220,6 +238,9 @@ class Best(NamedTuple):
 
     def tidy(self) -> "Best":
         return self
+
+    def from_probability(self, probability: Lanes) -> "Best":
+        return Best(log_times_power_of_two(probability * 2.0**128, -128.0), self.origin)
 
     def from_log(self, log: Lanes) -> "Best":
         return Best(log, self.origin)

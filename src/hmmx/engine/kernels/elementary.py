@@ -5,8 +5,8 @@ Numba's own `exp` and `log` take one number at a time.
 
 import math
 
-from hmmx.engine.compiler import inlined
-from hmmx.engine.kernels.lanes import Lanes, from_bits, full_like, maximum, to_bits, where
+from hmmx.engine.simd.compiler import inlined
+from hmmx.engine.simd.lanes import Lanes, from_bits, full_like, maximum, to_bits, where
 
 _BIAS = 1023.0
 _MANTISSA_BITS = 52

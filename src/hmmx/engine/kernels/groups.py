@@ -7,10 +7,10 @@ numbers of the seams at those steps. Neighbouring pieces share the step at their
 from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import inlined
 from hmmx.engine.kernels.arithmetic import Number
-from hmmx.engine.kernels.columns import take
-from hmmx.engine.kernels.lanes import (
+from hmmx.engine.simd.columns import take
+from hmmx.engine.simd.compiler import inlined
+from hmmx.engine.simd.lanes import (
     Lanes,
     first_lane,
     full_like,
@@ -33,7 +33,7 @@ class Work(NamedTuple):
     memory: Floats  # planes × size
     pieces: Integers
     order: Integers  # Which pieces. With many lanes, the longest come first.
-    origin: int  # The source and the results cover the positions from here…
+    origin: int  # The emitter and the results cover the positions from here…
     n_positions: int  # …and so many.
     warm_up: int  # Steps over which to guess the pieces' entries, or 0 if those are given.
 

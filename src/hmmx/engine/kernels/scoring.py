@@ -1,26 +1,26 @@
-"""One sweep over pieces, for their scores and, if wanted, a table with a row for each step."""
+"""One sweep over pieces, for their share of the log-likelihood and, if wanted, each step's row."""
 
 import math
 from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import inlined, kernel, with_inlined_methods
 from hmmx.engine.kernels.arithmetic import Best, Number, Scaled
-from hmmx.engine.kernels.columns import column_of, put, room_for, scatter
+from hmmx.engine.kernels.emitters import Emitter
 from hmmx.engine.kernels.groups import EDGE, Group, Work, group_at
-from hmmx.engine.kernels.lanes import count_lanes, lane_numbers, minimum, where
-from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.sweep import (
-    Columns,
     Direction,
     Outcome,
     Recorder,
     Visit,
+    Workspace,
     sweep,
     warm_up_and_sweep,
 )
+from hmmx.engine.simd.columns import column_of, put, room_for, scatter
+from hmmx.engine.simd.compiler import inlined, kernel, with_inlined_methods
+from hmmx.engine.simd.lanes import count_lanes, lane_numbers, minimum, where
 
-PASSAGE, CLOSING = range(2)  # The two scores of a piece: see `Outcome`.
+PASSAGE, CLOSING = range(2)  # The two logs kept for a piece: see `Outcome`.
 
 
 @with_inlined_methods
@@ -32,7 +32,7 @@ class Nothing(NamedTuple):
 
 
 @with_inlined_methods
-class Table(NamedTuple):
+class StepRows(NamedTuple):
     """Each step's log total and, unless `rows` is empty, its normalised `joint` or `predicted`."""
 
     log_totals: Floats
@@ -57,54 +57,54 @@ class Table(NamedTuple):
 
 
 @inlined
-def reused_columns(zero: Number, memory: Floats, n_states: int) -> Columns:
+def small_workspace(zero: Number, memory: Floats, n_states: int) -> Workspace:
     """Memory for a sweep that keeps no step: the room of two columns."""
     predicted = column_of(zero, memory)
     joint = predicted + room_for(n_states)
-    return Columns(predicted, joint, joint, 0)
+    return Workspace(predicted, joint, joint, 0)
 
 
 @inlined
-def put_scores(scores: Floats, group: Group, outcome: Outcome) -> None:
+def put_piece_logs(piece_logs: Floats, group: Group, outcome: Outcome) -> None:
     at = where(group.is_real, 2 * group.piece, -2)
-    put(scores, at + PASSAGE, outcome.log_passage)
-    put(scores, at + CLOSING, outcome.log_closing)
+    put(piece_logs, at + PASSAGE, outcome.log_passage)
+    put(piece_logs, at + CLOSING, outcome.log_closing)
 
 
 @kernel
 def score_pieces(
-    work: Work, direction: Direction, source: Source, recorder: Recorder, scores: Floats
+    work: Work, direction: Direction, emitter: Emitter, recorder: Recorder, piece_logs: Floats
 ) -> bool:
-    """Fills these pieces' rows of `scores`. False means that the numbers were too narrow."""
-    columns = reused_columns(work.like.zero(), work.memory, direction.entries.shape[2])
+    """Fills these pieces' rows of `piece_logs`. False means that the numbers were too narrow."""
+    workspace = small_workspace(work.like.zero(), work.memory, direction.entries.shape[2])
     start = 0
     while start < work.order.size:
         group = group_at(work, start)
-        outcome = warm_up_and_sweep(group, work.warm_up, (direction,), source, columns, recorder)
+        outcome = warm_up_and_sweep(group, work.warm_up, (direction,), emitter, workspace, recorder)
         if outcome.in_doubt:
             return False
-        put_scores(scores, group, outcome)
+        put_piece_logs(piece_logs, group, outcome)
         start += count_lanes(work.like[0])
     return True
 
 
 @kernel
-def score_whole(memory: Floats, n_steps: int, direction: Direction, source: Source) -> float:
+def score_whole(memory: Floats, n_steps: int, direction: Direction, emitter: Emitter) -> float:
     """log P(x) for one sequence, or NaN if in doubt. Short calls are spared all planning."""
-    columns = reused_columns(Scaled(0.0), memory, direction.entries.shape[2])
+    workspace = small_workspace(Scaled(0.0), memory, direction.entries.shape[2])
     whole = Group(0, True, 0, n_steps - 1, n_steps, EDGE, EDGE, n_steps, n_steps - 1)
-    outcome = sweep(whole, direction, source, columns, Nothing(False))
+    outcome = sweep(whole, direction, emitter, workspace, Nothing(False))
     return math.nan if outcome.in_doubt else outcome.log_passage + outcome.log_closing
 
 
 @kernel
-def write_logs(like: Best, memory: Floats, source: Source, rows: Floats) -> None:
-    """Fills `rows` with a source's log scores. No step needs another, so each lane takes one."""
+def write_logs(like: Best, memory: Floats, emitter: Emitter, rows: Floats) -> None:
+    """Fills `rows` with an emitter's log scores. No step needs another, so each lane takes one."""
     n_steps, n_states = rows.shape
     emitted, logs = column_of(like.zero(), memory), column_of(like.zero().log, memory)
     for start in range(0, n_steps, count_lanes(like.log)):
         positions = minimum(start + lane_numbers(like.log), n_steps - 1)
-        shift, _ = source.emit(n_states, positions, emitted)
+        shift, _ = emitter.emit(n_states, positions, emitted)
         for j in range(n_states):
             logs[j] += shift
         scatter(logs, rows, positions)
@@ -114,7 +114,7 @@ def write_logs(like: Best, memory: Floats, source: Source, rows: Floats) -> None
 def add_running_totals(
     rows: Floats, log_totals: Floats, offsets: Integers, is_backward: bool
 ) -> None:
-    """Undoes the normalising of a `Table` in logs: of `joint` if forward, else of `predicted`."""
+    """Undoes the scaling of `StepRows` in logs: of `joint` if forward, else of `predicted`."""
     for sequence in range(offsets.size - 1):
         first, last = offsets[sequence], offsets[sequence + 1] - 1
         so_far = lost = 0.0
@@ -129,10 +129,12 @@ def add_running_totals(
 
 
 @kernel
-def add_up_scores(scores: Floats, bounds: Integers, closers: Integers, totals: Floats) -> None:
+def add_up_piece_logs(
+    piece_logs: Floats, bounds: Integers, closers: Integers, totals: Floats
+) -> None:
     """Each sequence's passages, and the closing of one of its pieces. Skips empty sequences."""
     for sequence in range(totals.size):
         if bounds[sequence] < bounds[sequence + 1]:
-            totals[sequence] = scores[closers[sequence], CLOSING]
+            totals[sequence] = piece_logs[closers[sequence], CLOSING]
             for piece in range(bounds[sequence], bounds[sequence + 1]):
-                totals[sequence] += scores[piece, PASSAGE]
+                totals[sequence] += piece_logs[piece, PASSAGE]

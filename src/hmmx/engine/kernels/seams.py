@@ -1,10 +1,10 @@
 """Making seams, and checking the guesses at them."""
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.engine.compiler import kernel
 from hmmx.engine.kernels.elementary import power_of_two
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, UNKNOWN
-from hmmx.engine.kernels.lanes import maximum, minimum
+from hmmx.engine.simd.compiler import kernel
+from hmmx.engine.simd.lanes import maximum, minimum
 
 _AGREEMENT = 1e-12
 

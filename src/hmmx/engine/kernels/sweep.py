@@ -11,14 +11,14 @@ run on `Best` numbers, `joint` is Viterbi's δ. Each lane works on its own piece
 from typing import Any, NamedTuple, Protocol
 
 from hmmx.arrays import Floats
-from hmmx.engine.compiler import inlined
 from hmmx.engine.kernels.arithmetic import FADED, SAFE, Number
-from hmmx.engine.kernels.columns import Column, put, take
+from hmmx.engine.kernels.emitters import Emitter
 from hmmx.engine.kernels.groups import EDGE, Group, run_up_to
-from hmmx.engine.kernels.hints import align_stack
-from hmmx.engine.kernels.lanes import Lanes, any_lane, choose, full_like, minimum, where
-from hmmx.engine.kernels.sources import Source
 from hmmx.engine.kernels.steps import Step
+from hmmx.engine.simd.columns import Column, put, take
+from hmmx.engine.simd.compiler import inlined
+from hmmx.engine.simd.hints import align_stack
+from hmmx.engine.simd.lanes import Lanes, any_lane, choose, full_like, minimum, where
 
 
 class Direction(NamedTuple):
@@ -29,9 +29,10 @@ class Direction(NamedTuple):
     entries: Floats  # What `predicted` is at the seam where a piece is entered.
     exits: Floats  # Receives `predicted` at the seam where a piece is left.
     closings: Floats  # The opposite direction's entries. At a guessed seam, only doubt uses them.
+    first_own_seam: int  # If not 0, piece p has this seam + p in place of the EDGE seam.
 
 
-class Columns(NamedTuple):
+class Workspace(NamedTuple):
     """A sweep's memory. Step t uses the emitted and joint columns t × stride further on."""
 
     predicted: Column
@@ -69,10 +70,10 @@ class Outcome(NamedTuple):
 
 @inlined
 def sweep(
-    group: Group, direction: Direction, source: Source, columns: Columns, recorder: Recorder
+    group: Group, direction: Direction, emitter: Emitter, workspace: Workspace, recorder: Recorder
 ) -> Outcome:
     align_stack()
-    n_states, predicted, step = direction.entries.shape[2], columns.predicted, direction.step
+    n_states, predicted, step = direction.entries.shape[2], workspace.predicted, direction.step
     entry_seam, exit_seam, entry_time = group.before, group.after, full_like(group.span, 0)
     if direction.is_backward:  # Pieces start together, so going backward the short ones join late.
         entry_seam, exit_seam, entry_time = (
@@ -80,11 +81,14 @@ def sweep(
             group.before,
             group.n_steps - 1 - group.span,
         )
-    exit_time = entry_time + group.span
+    exit_time, closing_seam = entry_time + group.span, exit_seam
+    if direction.first_own_seam:
+        entry_seam = where(entry_seam == EDGE, direction.first_own_seam + group.piece, entry_seam)
+        closing_seam = where(exit_seam == EDGE, direction.first_own_seam + group.piece, exit_seam)
 
     total = closing = zero = predicted[0].zero()
     one = zero.reciprocal()
-    # Scaling has taken out `orders` of magnitude so far, and the source a factor of exp(shifts).
+    # Scaling has taken out `orders` of magnitude so far, and the emitter and the step exp(shifts).
     orders = shifts = log_passage = log_closing = full_like(zero[0], 0.0)
     least_term = least_emitted = full_like(zero[0], 1.0)
     for j in range(n_states):
@@ -92,7 +96,10 @@ def sweep(
 
     for time in range(group.n_steps):
         t = group.n_steps - 1 - time if direction.is_backward else time
-        emitted, joint = columns.emitted + t * columns.stride, columns.joint + t * columns.stride
+        emitted, joint = (
+            workspace.emitted + t * workspace.stride,
+            workspace.joint + t * workspace.stride,
+        )
 
         # Initialisation.
         entering = entry_time == time
@@ -104,7 +111,8 @@ def sweep(
             orders, shifts = where(entering, 0.0, orders), where(entering, 0.0, shifts)
 
         positions = minimum(group.first + minimum(group.span, t), group.last_position)
-        shift, least_score = source.emit(n_states, positions, emitted)
+        shift, least_score = emitter.emit(n_states, positions, emitted)
+        shift = shift + step.log_factor(positions)
 
         # Numbers that have not faded need no scaling, and can have lost nothing to underflow.
         scale, least_predicted = one, full_like(zero[0], FADED)
@@ -114,7 +122,7 @@ def sweep(
                 break
             scale, order = total.scaling()
             orders += order
-        least_term = least_predicted * least_score * step.least_positive
+        least_term = least_predicted * least_score
         least_emitted = minimum(least_emitted, least_score)
 
         # Recursion, first half: weigh each state by its emission.
@@ -129,7 +137,7 @@ def sweep(
         if any_lane(leaving):
             closed = zero
             for i in range(n_states):
-                weight = _read_seam(zero, direction.closings, exit_seam, i)
+                weight = _read_seam(zero, direction.closings, closing_seam, i)
                 closed = closed.plus(joint[i].times(weight))
             if any_lane(closed.is_below(SAFE) & leaving & group.is_real):
                 break
@@ -150,7 +158,9 @@ def sweep(
             return Outcome(False, log_passage, log_closing, closing, least_emitted)
 
         # Recursion, second half: take a transition.
-        step.propagate(n_states, joint, predicted)
+        if not direction.is_backward:
+            positions = minimum(positions + 1, group.last_position)
+        least_term = least_term * step.propagate(n_states, joint, predicted, positions)
         shifts += shift
 
     return Outcome(True, log_passage, log_closing, closing, least_emitted)
@@ -161,8 +171,8 @@ def warm_up_and_sweep(
     group: Group,
     warm_up: int,
     directions: tuple[Direction, ...],
-    source: Source,
-    columns: Columns,
+    emitter: Emitter,
+    workspace: Workspace,
     recorder: Recorder,
 ) -> Outcome:
     """Guesses the entries for each direction, if `warm_up` is not 0. Then sweeps in the first."""
@@ -171,11 +181,11 @@ def warm_up_and_sweep(
         is_guess = turn < len(directions)
         swept, direction = group, directions[turn if is_guess else 0]
         if is_guess:
-            is_backward, step, entries, _, closings = direction
+            is_backward, step, entries, _, closings, first_own_seam = direction
             swept = run_up_to(group, warm_up, is_backward)
-            direction = Direction(is_backward, step, entries, entries, closings)
+            direction = Direction(is_backward, step, entries, entries, closings, first_own_seam)
         if any_lane(swept.is_real):
-            outcome = sweep(swept, direction, source, columns, recorder)
+            outcome = sweep(swept, direction, emitter, workspace, recorder)
             if outcome.in_doubt or not is_guess:
                 return outcome
         turn += 1

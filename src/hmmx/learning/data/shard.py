@@ -150,7 +150,7 @@ class Shard:
         def statistics(start: int, stop: int, posteriors: Floats) -> Statistics:
             return estimate.emissions.statistics(values[start:stop], posteriors)
 
-        found = engine.expectations(
+        found = engine.forward_backward(
             chain, scores, offsets, self.weights, statistics if wanted == "everything" else None
         )
         log_likelihood = self._total(chain, scores, found.log_likelihoods)

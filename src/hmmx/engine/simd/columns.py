@@ -12,9 +12,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from hmmx.engine.compiler import inlined
-from hmmx.engine.kernels.hints import opaque_use
-from hmmx.engine.kernels.lanes import (
+from hmmx.engine.simd.compiler import inlined
+from hmmx.engine.simd.hints import opaque_use
+from hmmx.engine.simd.lanes import (
     TILE,
     VECTOR_WIDTH,
     concatenate,

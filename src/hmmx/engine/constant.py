@@ -1,17 +1,19 @@
-"""A matrix of transitions: its structure, what it costs, and its layouts for the kernels."""
+"""Transitions that are one matrix: its structure, its cost, and its layouts for the kernels."""
 
 import math
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
+from hmmx.engine.edges import Edges
 from hmmx.engine.kernels.arithmetic import Arithmetic, example_of
-from hmmx.engine.kernels.lanes import TILE, VECTOR_WIDTH
 from hmmx.engine.kernels.steps import Dense, Sparse, Step
 from hmmx.engine.memory import aligned_empty
+from hmmx.engine.moves import Moves, log_of
+from hmmx.engine.simd.lanes import TILE, VECTOR_WIDTH
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,51 +23,49 @@ _PROBE_STEPS = 6
 _FORGOTTEN = 1e-20  # Far below rounding, since some stretches of data are forgotten more slowly.
 
 
-class Edges(NamedTuple):
-    """The transitions that are not zero, in order of source and then of target."""
-
-    sources: Integers
-    targets: Integers
-    probabilities: Floats
-
-    def by_target(self, n_states: int) -> tuple[Integers, Integers, Integers, Floats]:
-        """`bounds`, then the three arrays reordered: into j are bounds[j] to bounds[j + 1]."""
-        order = np.argsort(self.targets, kind="stable")
-        bounds = np.searchsorted(self.targets[order], np.arange(n_states + 1))
-        return bounds, self.sources[order], self.targets[order], self.probabilities[order]
-
-
-class Transitions:
+class Constant(Moves):
     """A matrix of transition probabilities, and whatever is worth working out from it once."""
+
+    is_constant = True
+    cells_per_step = 0
 
     def __init__(self, matrix: "Floats | csr_array[np.float64]") -> None:
         self.matrix = matrix
-        self.n_states: int = matrix.shape[0]
+        self.n_states = matrix.shape[0]
         self._steps: dict[tuple[Arithmetic, int, bool], Step] = {}
 
     @cached_property
     def edges(self) -> Edges:
+        """The transitions that are not zero, in order of source and then of target."""
+        return self._entries[0]
+
+    @property
+    def probabilities(self) -> Floats:
+        """Of each edge."""
+        return self._entries[1]
+
+    @cached_property
+    def _entries(self) -> tuple[Edges, Floats]:
         if isinstance(self.matrix, np.ndarray):
             sources, targets = np.divmod(np.flatnonzero(self.matrix), self.n_states)
-            return Edges(sources, targets, self.matrix[sources, targets])
+            return Edges(self.n_states, sources, targets), self.matrix[sources, targets]
         ordered = self.matrix.sorted_indices().tocoo()
         ordered.eliminate_zeros()
-        return Edges(ordered.row.astype(np.int64), ordered.col.astype(np.int64), ordered.data)
+        return Edges(self.n_states, ordered.row, ordered.col), np.array(ordered.data, np.float64)
 
     @cached_property
     def n_edges(self) -> int:
         if isinstance(self.matrix, np.ndarray) and self.least > 0:
             return self.matrix.size
-        return len(self.edges.sources)
+        return len(self.edges)
 
     @cached_property
     def cost(self) -> int:
-        """The time of one step of one lane among many, counted in multiply-adds."""
         return 60 + 12 * self.n_states + self.n_edges
 
     @cached_property
     def cost_alone(self) -> int:
-        """The time of one step on a single lane, where only a dense step can use vectors."""
+        """On a single lane, only a dense step can use vectors."""
         of_weights = 2 * self.n_states**2 if self.is_dense(1) else 20 * self.n_edges
         return 700 + 50 * self.n_states + of_weights
 
@@ -75,15 +75,7 @@ class Transitions:
 
     @cached_property
     def least_positive(self) -> float:
-        return self.least or float(self.edges.probabilities.min(initial=1.0))
-
-    @cached_property
-    def is_one_way(self) -> bool:
-        """Whether no state can be returned to once left, as in a left-to-right model."""
-        if self.least > 0:
-            return False
-        moves = self.edges.targets - self.edges.sources
-        return bool(moves.min(initial=0) >= 0 or moves.max(initial=0) <= 0)
+        return self.least or float(self.probabilities.min(initial=1.0))
 
     @cached_property
     def memory(self) -> int:
@@ -98,21 +90,40 @@ class Transitions:
         decay = math.log(spreads[-1] / spreads[0]) / (_PROBE_STEPS - 1)
         return math.ceil(math.log(_FORGOTTEN) / min(decay, -1e-9))
 
+    def window(self, start: int, stop: int, offsets: Integers) -> "Constant":
+        return self
+
+    def logs(self, start: int, stop: int) -> Floats:
+        return self._logs
+
+    @cached_property
+    def _logs(self) -> Floats:
+        return np.log(self.probabilities)[np.newaxis]
+
+    def _logs_between(self, sources: Integers, targets: Integers, start: int) -> Floats:
+        if isinstance(self.matrix, np.ndarray):
+            return log_of(self.matrix[sources, targets])
+        return super()._logs_between(sources, targets, start)
+
+    def carry(self, log_beliefs: Floats, steps: Integers) -> Floats:
+        return log_of(np.asarray(np.exp(log_beliefs) @ self.matrix, np.float64))
+
     def times_edges(self, factors: Floats) -> Floats:
         """Each edge's probability times its entry in a states × states array."""
         if isinstance(self.matrix, np.ndarray) and self.least > 0:
             return (self.matrix * factors).ravel()
-        sources, targets, probabilities = self.edges
-        return probabilities * factors[sources, targets]
+        return self.probabilities * factors[self.edges.sources, self.edges.targets]
 
     def matrix_of(self, values: Floats) -> "Floats | csr_array[np.float64]":
-        """A matrix of the same kind as this one, with a value for each edge."""
+        """A matrix of this kind, with a value for each edge. Dense ones may be many at once."""
         if not isinstance(self.matrix, np.ndarray):
-            return type(self.matrix)((values, self.edges[:2]), shape=self.matrix.shape)
+            places = self.edges.sources, self.edges.targets
+            return type(self.matrix)((values, places), shape=self.matrix.shape)
+        shape = values.shape[:-1] + self.matrix.shape
         if self.least > 0:
-            return values.reshape(self.matrix.shape)
-        matrix = np.zeros(self.matrix.shape)
-        matrix[self.edges[:2]] = values
+            return values.reshape(shape)
+        matrix = np.zeros(shape)
+        matrix[..., self.edges.sources, self.edges.targets] = values
         return matrix
 
     def is_dense(self, width: int) -> bool:
@@ -143,11 +154,8 @@ class Transitions:
         return Dense(weights, n_singles, n_tiles, *likes, self.least, self.least_positive)
 
     def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
-        edges = self.edges
-        if is_backward:
-            edges = edges._replace(sources=edges.targets, targets=edges.sources)
-        bounds, sources, _, probabilities = edges.by_target(self.n_states)
-        weights, like = arithmetic.planes(probabilities), example_of(arithmetic, 1)
+        bounds, sources, edges = self.edges.outgoing if is_backward else self.edges.incoming
+        weights, like = arithmetic.planes(self.probabilities[edges]), example_of(arithmetic, 1)
         return Sparse(weights, sources, bounds, like, self.least, self.least_positive)
 
 

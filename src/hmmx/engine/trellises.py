@@ -4,9 +4,9 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
-from hmmx.engine.driver import Attempt, Run
+from hmmx.engine.driver import Attempt, Driver
 from hmmx.engine.kernels.arithmetic import Wide
-from hmmx.engine.kernels.scoring import Table, add_running_totals, score_pieces
+from hmmx.engine.kernels.scoring import StepRows, add_running_totals, score_pieces
 from hmmx.engine.scores import Scores
 
 
@@ -21,20 +21,25 @@ def log_backward(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Float
 
 
 def log_trellis(chain: Chain, scores: Scores, offsets: Integers, way: int) -> tuple[Floats, Floats]:
-    run = Run(chain, scores, offsets, (Wide,))
-    log_totals, rows = tabulate(run, way, chain.n_states, in_logs=True)
+    driver = Driver(chain, scores, offsets, (Wide,))
+    log_totals, rows = tabulate(driver, way, chain.n_states, True, of_predicted=way == BACKWARD)
     add_running_totals(rows, log_totals, np.array(offsets, np.int64), way == BACKWARD)
-    return rows, run.log_likelihoods(run.final_pieces(way))
+    return rows, driver.log_likelihoods(driver.final_pieces(way))
 
 
-def tabulate(run: Run, way: int, n_columns: int, in_logs: bool = False) -> tuple[Floats, Floats]:
-    """Each step's log total, and its normalised α or β unless `n_columns` is 0."""
-    log_totals, rows = np.empty(run.pieces.n_steps), np.empty((run.pieces.n_steps, n_columns))
+def tabulate(
+    driver: Driver, way: int, n_columns: int, in_logs: bool = False, of_predicted: bool = False
+) -> tuple[Floats, Floats]:
+    """Each step's log total, and unless `n_columns` is 0, its scaled `joint` or `predicted`."""
+    log_totals, rows = np.empty(driver.pieces.n_steps), np.empty((driver.pieces.n_steps, n_columns))
 
     def task(attempt: Attempt) -> bool | None:
-        table = Table(log_totals[attempt.window], rows[attempt.window], way == BACKWARD, in_logs)
+        table = StepRows(log_totals[attempt.window], rows[attempt.window], of_predicted, in_logs)
         direction = attempt.direction(way)
-        return score_pieces(attempt.work(), direction, attempt.source, table, run.scores) or None
+        return (
+            score_pieces(attempt.work(), direction, attempt.emitter, table, driver.piece_logs)
+            or None
+        )
 
-    run.complete(task, [way])
+    driver.complete(task, [way])
     return log_totals, rows

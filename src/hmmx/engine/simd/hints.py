@@ -5,7 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from hmmx.engine.kernels.lanes import VECTOR_WIDTH, primitive
+from hmmx.engine.simd.lanes import VECTOR_WIDTH, primitive
 
 
 def opaque_use(builder: Any, *values: Any) -> None:

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import kernel, with_inlined_methods
 from hmmx.engine.kernels.arithmetic import Best
-from hmmx.engine.kernels.columns import put, put_together, take
+from hmmx.engine.kernels.emitters import Emitter
 from hmmx.engine.kernels.groups import AFTER, EDGE, FIRST, LAST, Work, group_at
-from hmmx.engine.kernels.lanes import count_lanes, full_like, lane_numbers, to_integer, where
-from hmmx.engine.kernels.scoring import put_scores, reused_columns
-from hmmx.engine.kernels.sources import Source
+from hmmx.engine.kernels.scoring import put_piece_logs, small_workspace
 from hmmx.engine.kernels.sweep import Direction, Visit, warm_up_and_sweep
+from hmmx.engine.simd.columns import put, put_together, take
+from hmmx.engine.simd.compiler import kernel, with_inlined_methods
+from hmmx.engine.simd.lanes import count_lanes, full_like, lane_numbers, to_integer, where
 
 
 @with_inlined_methods
@@ -32,24 +32,24 @@ class Origins(NamedTuple):
 def decode_pieces(
     work: Work,
     forward: Direction,
-    source: Source,
+    emitter: Emitter,
     origins: Integers,
     starts: Integers,
     path: Integers,
-    scores: Floats,
+    piece_logs: Floats,
 ) -> None:
     """Gives each piece its own best path, and notes in `starts` where its origins are."""
     zero, n_states = work.like.zero(), forward.entries.shape[2]
     width = count_lanes(zero.log)
-    columns = reused_columns(zero, work.memory, n_states)
+    workspace = small_workspace(zero, work.memory, n_states)
     for j in range(n_states):
-        columns.emitted[j] = Best(zero.log, full_like(zero.log, 1.0 * j))
+        workspace.emitted[j] = Best(zero.log, full_like(zero.log, 1.0 * j))
     start = used = 0
     while start < work.order.size:
         group = group_at(work, start)
         recorder = Origins(origins, used)
-        outcome = warm_up_and_sweep(group, work.warm_up, (forward,), source, columns, recorder)
-        put_scores(scores, group, outcome)
+        outcome = warm_up_and_sweep(group, work.warm_up, (forward,), emitter, workspace, recorder)
+        put_piece_logs(piece_logs, group, outcome)
         lane_starts = used + lane_numbers(zero.log)
         put(starts, where(group.is_real, group.piece, -1), lane_starts)
 

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, diags_array
 
-from hmmx.engine import ranked
+from hmmx.engine import best_paths as module
+from hmmx.engine.best_paths import Candidates, LogChain, best_paths
 from hmmx.engine.chain import Chain
-from hmmx.engine.ranked import Candidates, LogChain, best_paths
 
 
 def search(chain, table, lengths, n):
     offsets = np.cumsum([0, *lengths])
-    return best_paths(LogChain.from_chain(chain), Candidates.from_table(table), offsets, n)
+    return best_paths(LogChain(chain), Candidates.from_table(table), offsets, n)
 
 
 def rows_with_zeros(rng, n_rows, n_columns):
@@ -86,7 +86,7 @@ def test_a_long_chain_costs_only_the_edges_visited():
     size = 200_000
     stay = np.append(np.full(size - 1, 0.25), 1)
     transitions = csr_array(diags_array([stay, np.full(size - 1, 0.75)], offsets=[0, 1]))
-    chain = LogChain.from_chain(Chain(np.eye(1, size)[0], transitions))
+    chain = LogChain(Chain(np.eye(1, size)[0], transitions))
     states = np.column_stack([np.arange(size - 1), np.arange(1, size)]).astype(np.int32).ravel()
     candidates = Candidates(np.arange(size) * 2, states, np.zeros(len(states)))
     paths, log_joints = best_paths(chain, candidates, np.array([0, size - 1]), 2)
@@ -97,7 +97,7 @@ def test_a_long_chain_costs_only_the_edges_visited():
 def test_work_cut_into_calls_and_shares_gives_the_same_paths():
     rng = np.random.default_rng(0)
     size, lengths, n = 64, [3, 0, 4000, 1, 900], 3
-    assert max(lengths) * size**2 * n > 2 * ranked._WORK_PER_CALL
+    assert max(lengths) * size**2 * n > 2 * module._WORK_PER_CALL
     chain = Chain(np.full(size, 1 / size), rng.dirichlet(np.ones(size), size))
     table = rng.normal(size=(sum(lengths), size))
 

@@ -1,4 +1,4 @@
-"""Where a sweep gets its emission scores, one step at a time.
+"""Emitters: where a sweep gets its emission scores, one step at a time.
 
 `emit` fills a column with the scores at each lane's position. It returns the log of a common
 factor that it took out of them, and a bound below those scores that are not truly zero.
@@ -8,15 +8,15 @@ import math
 from typing import NamedTuple, Protocol
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.compiler import inlined, with_inlined_methods
-from hmmx.engine.kernels.columns import Column, column_of, gather, take, tiles_of
 from hmmx.engine.kernels.elementary import power_of_two
-from hmmx.engine.kernels.lanes import TILE, Lanes, full_like, maximum, minimum, side_by_side, where
+from hmmx.engine.simd.columns import Column, column_of, gather, take, tiles_of
+from hmmx.engine.simd.compiler import inlined, with_inlined_methods
+from hmmx.engine.simd.lanes import TILE, Lanes, full_like, maximum, minimum, side_by_side, where
 
 _BITS_IN_A_NAT = 1 / math.log(2)
 
 
-class Source(Protocol):
+class Emitter(Protocol):
     def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]: ...
 
 
@@ -60,10 +60,10 @@ class Quadratics(NamedTuple):
         logs, features = tiles_of(column_of(zero, emitted)), column_of(zero, self.memory)
         parameters = column_of(0.0, self.parameters)
         gather(features, self.x, positions)
-        for tile in range(_n_tiles(n_states)):
-            log = _for_each_state(zero)
+        for tile in range(count_tiles(n_states)):
+            log = for_each_of_tile(zero)
             for feature in range(self.x.shape[1]):
-                x = _for_each_state(features[feature])
+                x = for_each_of_tile(features[feature])
                 centre, parameters = _next_of_tile(parameters, zero)
                 sharpness, parameters = _next_of_tile(parameters, zero)
                 peak, parameters = _next_of_tile(parameters, zero)
@@ -121,20 +121,19 @@ def _from_logs(n_states: int, emitted: Column, has_zeros: bool) -> tuple[Lanes, 
         least = minimum(where(has_zeros & (log == -math.inf), math.inf, log), least)
     shift = where(shift == -math.inf, 0.0, shift)
     # A whole tile at once, or each term of exp's series would wait for the one before.
-    tiles, shifts = tiles_of(emitted), _for_each_state(shift)
-    for tile in range(_n_tiles(n_states)):
+    tiles, shifts = tiles_of(emitted), for_each_of_tile(shift)
+    for tile in range(count_tiles(n_states)):
         tiles[tile] = tiles[tile].from_log(tiles[tile][0] - shifts)
     return shift, power_of_two(minimum((least - shift) * _BITS_IN_A_NAT - 1.0, 0.0))
 
 
 @inlined
-def _n_tiles(n_states: int) -> int:
+def count_tiles(n_states: int) -> int:
     return (n_states + TILE - 1) // TILE
 
 
 @inlined
-def _for_each_state(value: Lanes) -> Lanes:
-    """Of a tile."""
+def for_each_of_tile(value: Lanes) -> Lanes:
     return side_by_side((value, value, value, value))
 
 

@@ -3,8 +3,8 @@
 from typing import Any
 
 from hmmx.arrays import Integers
-from hmmx.engine.compiler import kernel
-from hmmx.engine.kernels.lanes import primitive
+from hmmx.engine.simd.compiler import kernel
+from hmmx.engine.simd.lanes import primitive
 
 # In reads of memory, of which there are about a thousand in a microsecond.
 _PATIENCE = 250_000

@@ -11,12 +11,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.engine.chain import Chain
-from hmmx.engine.compiler import inlined, kernel
+from hmmx.engine.chain import BACKWARD, FORWARD, Chain
+from hmmx.engine.edges import Adjacency
+from hmmx.engine.moves import log_of
+from hmmx.engine.outliers import sharpened
+from hmmx.engine.scores import Scores, log_table
+from hmmx.engine.simd.compiler import inlined, kernel
 from hmmx.engine.threads import parallel_map
 
 _DENSE_FROM = 1 / 16  # the share of nonzero transitions at which a lookup beats walking a row
 _WORK_PER_CALL = 20_000_000  # edges × n: Python sees Ctrl-C only between calls
+_CELLS_PER_CALL = 1 << 18  # of weights that vary
 _PATHS_PER_SHARE = 30_000  # candidates × n that a thread takes at a time, in whole sequences
 
 
@@ -36,30 +41,43 @@ class Candidates(NamedTuple):
         return cls(rows, states[allowed], log_scores[allowed])
 
 
-class LogChain(NamedTuple):
-    """A chain in logs. Its transitions are a K×K `table` or, if that is empty, compressed rows."""
+class _Logs(NamedTuple):
+    """What the search reads of a chain. Transitions are `table` or, if that is empty, `weights`."""
 
-    start: Floats
+    start: Floats  # One row, or one for each sequence.
     end: Floats
     can_be_empty: bool
-    table: Floats
-    rows: Integers
-    targets: Integers
-    weights: Floats
+    table: Floats  # K×K
+    outgoing: Adjacency
+    weights: Floats  # For each edge: one row, or one for each step from `first_step` on.
+    first_step: int
+    stop_step: int  # Where the weights run out.
 
-    @classmethod
-    def from_chain(cls, chain: Chain) -> Self:
-        size, transitions = chain.n_states, chain.transitions
-        with np.errstate(divide="ignore"):
-            start = np.log(chain.start)
-            end = np.zeros(size) if chain.end is None else np.log(chain.end)
-            if isinstance(transitions, np.ndarray) and (transitions > 0).mean() >= _DENSE_FROM:
-                table, none = np.log(transitions, order="C"), np.empty(0, np.int64)
-                return cls(start, end, chain.end is None, table, none, none, np.empty(0))
-        sources, targets, probabilities = chain.edges
-        rows = np.searchsorted(sources, np.arange(size + 1))
-        edges = rows, targets.astype(np.int64), np.log(probabilities)
-        return cls(start, end, chain.end is None, np.empty((0, 0)), *edges)
+
+class LogChain:
+    """A chain in logs, for any number of searches."""
+
+    def __init__(self, chain: Chain) -> None:
+        self.n_states, self._moves = chain.n_states, chain.moves
+        start, end, matrix = np.atleast_2d(chain.log_start), chain.log_end, chain.transitions
+        ends = np.zeros((1, self.n_states)) if end is None else np.atleast_2d(end)
+        if isinstance(matrix, np.ndarray) and (matrix > 0).mean() >= _DENSE_FROM:
+            table, outgoing = (
+                np.ascontiguousarray(log_of(matrix)),
+                Adjacency(*np.empty((3, 0), np.int64)),
+            )
+        else:
+            table, outgoing = np.empty((0, 0)), chain.edges.outgoing
+        self._logs = _Logs(start.copy(), ends.copy(), end is None, table, outgoing, table, 0, 0)
+
+    def covering(self, start: int, stop: int) -> _Logs:
+        """With the weights from step `start`, and on to `stop` if memory allows."""
+        if cells := self._moves.cells_per_step:
+            stop = min(stop, start + 1 + _CELLS_PER_CALL // cells)
+        weights = self._logs.table
+        if not len(weights) and start < stop:
+            weights = self._moves.logs(start, stop)
+        return self._logs._replace(weights=weights, first_step=start, stop_step=stop)
 
 
 class RankedPaths(NamedTuple):
@@ -86,12 +104,13 @@ def best_paths(chain: LogChain, candidates: Candidates, offsets: Integers, n: in
 
     def search(sequences: tuple[int, int]) -> None:
         sequence, stop = sequences
-        step = offsets[sequence]
-        slots = np.full(len(chain.start), -1, np.int32)
+        step = offsets.item(sequence)
+        slots = np.full(chain.n_states, -1, np.int32)
         scratch = _Scratch(np.empty((2, widest, n)), slots, np.empty((1, n), np.int32))
         while sequence < stop:
+            logs = chain.covering(step, offsets.item(stop))
             sequence, step = _search(
-                chain, candidates, offsets[: stop + 1], sequence, step, origins, scratch, found
+                logs, candidates, offsets[: stop + 1], sequence, step, origins, scratch, found
             )
 
     n_shares = 1 + min(n_sequences, origins.size // _PATHS_PER_SHARE)
@@ -100,9 +119,18 @@ def best_paths(chain: LogChain, candidates: Candidates, offsets: Integers, n: in
     return found
 
 
+def best_paths_of(chain: Chain, scores: Scores, offsets: Integers, n: int) -> RankedPaths:
+    """`best_paths` over all the states that these scores allow."""
+    candidates = Candidates.from_table(log_table(scores, offsets.item(-1), chain.n_states))
+    found = best_paths(LogChain(chain), candidates, offsets, n)
+    if sharper := sharpened(chain, scores, offsets, found.log_joints[:, 0], (FORWARD, BACKWARD)):
+        return best_paths_of(chain, sharper, offsets, n)
+    return found
+
+
 @kernel
 def _search(
-    chain: LogChain,
+    chain: _Logs,
     candidates: Candidates,
     offsets: Integers,
     sequence: int,
@@ -120,13 +148,15 @@ def _search(
             _finish(chain, candidates, offsets, sequence, origins, scratch, found)
             sequence += 1
             continue
+        if step == chain.stop_step:
+            break
         now, first, width = step % 2, rows[step], rows[step + 1] - rows[step]
         for slot in range(width):
             for rank in range(n):
                 lists[now, slot, rank] = -np.inf
         if step == offsets[sequence]:
             for slot in range(width):
-                lists[now, slot, 0] = chain.start[states[first + slot]]
+                lists[now, slot, 0] = chain.start[sequence % len(chain.start), states[first + slot]]
         else:
             work += n * _follow_edges(chain, candidates, step, origins, scratch)
         found.log_joints[sequence, 0] += _emit(lists, now, log_scores, first, width)
@@ -137,13 +167,14 @@ def _search(
 
 @inlined
 def _follow_edges(
-    chain: LogChain, candidates: Candidates, step: int, origins: Integers, scratch: _Scratch
+    chain: _Logs, candidates: Candidates, step: int, origins: Integers, scratch: _Scratch
 ) -> int:
     """Extend the paths of the step before to this step's candidates. Returns the edges tried."""
     rows, states, _ = candidates
     lists, slots, _ = scratch
     before, first, width = rows[step - 1], rows[step], rows[step + 1] - rows[step]
-    now, tried = step % 2, 0
+    now, tried, (bounds, targets, edges) = step % 2, 0, chain.outgoing
+    row = min(step - chain.first_step, len(chain.weights) - 1)
     for slot in range(width):
         slots[states[first + slot]] = slot
     for source in range(first - before):
@@ -151,11 +182,15 @@ def _follow_edges(
         if best == -np.inf:
             continue
         dense = len(chain.table) > 0
-        begin, stop = (0, width) if dense else (chain.rows[state], chain.rows[state + 1])
+        begin, stop = (0, width) if dense else (bounds[state], bounds[state + 1])
         tried += stop - begin
         for edge in range(begin, stop):
-            slot = edge if dense else slots[chain.targets[edge]]
-            weight = chain.table[state, states[first + edge]] if dense else chain.weights[edge]
+            slot = edge if dense else slots[targets[edge]]
+            weight = (
+                chain.table[state, states[first + edge]]
+                if dense
+                else chain.weights[row, edges[edge]]
+            )
             if slot >= 0 and best + weight > lists[now, slot, -1]:
                 _merge(lists, now, slot, source, weight, origins, first + slot)
     for slot in range(width):
@@ -210,7 +245,7 @@ def _emit(lists: Floats, now: int, log_scores: Floats, first: int, width: int) -
 
 @inlined
 def _finish(
-    chain: LogChain,
+    chain: _Logs,
     candidates: Candidates,
     offsets: Integers,
     sequence: int,
@@ -227,7 +262,8 @@ def _finish(
         lists[now, 0, rank] = -np.inf
     if begin < stop:
         for source in range(rows[stop] - rows[stop - 1]):
-            _merge(lists, now, 0, source, chain.end[states[rows[stop - 1] + source]], finishers, 0)
+            ending = chain.end[sequence % len(chain.end), states[rows[stop - 1] + source]]
+            _merge(lists, now, 0, source, ending, finishers, 0)
     elif chain.can_be_empty:
         lists[now, 0, 0] = 0.0
     for rank in range(n):

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import inspect
 import logging
+import os
 import pickle
 import threading
 from collections.abc import Callable
@@ -12,7 +13,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite.binding import ffi
 from numba.core import caching, codegen, compiler, serialize, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 from numba.extending import overload, register_jitable
 
@@ -146,11 +149,33 @@ def _digest(content: bytes) -> str:
 
 @functools.cache
 def _source_digest(kernel_file: str) -> str:
-    shared = sorted(Path(__file__).with_name("kernels").glob("*.py"))
-    sources = (path.read_bytes() for path in [Path(kernel_file), Path(__file__), *shared])
+    engine = Path(__file__).parents[1]
+    shared = [
+        path for folder in ("simd", "kernels") for path in sorted(engine.glob(f"{folder}/*.py"))
+    ]
+    sources = (path.read_bytes() for path in [Path(kernel_file), engine / "edges.py", *shared])
     return _digest(b"".join(sources))
 
 
 @functools.cache
 def _announce_compilation() -> None:
     logging.getLogger("hmmx").warning("hmmx: compiling for this processor; later runs skip this.")
+
+
+def _wait_for_compilers() -> None:
+    """A child inherits locks but no threads, so a lock held at a fork would never be released."""
+    global_compiler_lock.acquire()
+    ffi.lib._lock.__enter__()
+
+
+def _release_compilers() -> None:
+    ffi.lib._lock.__exit__(None, None, None)
+    global_compiler_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_wait_for_compilers,
+        after_in_parent=_release_compilers,
+        after_in_child=_release_compilers,
+    )
