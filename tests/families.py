@@ -9,16 +9,21 @@ from scipy import special, stats
 import hmmx
 from hmmx import (
     Bernoulli,
+    Beta,
+    Binomial,
     Categorical,
     Columns,
     Gamma,
     Gaussian,
+    LogNormal,
     Mixture,
     Multinomial,
     NegativeBinomial,
     Poisson,
     StudentT,
     VonMises,
+    Weibull,
+    WrappedCauchy,
 )
 
 
@@ -30,6 +35,11 @@ class Example(NamedTuple):
 
     def model(self, **changes):
         return hmmx.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], self.family).replace(**changes)
+
+    @property
+    def is_differenced(self):
+        """Second differences keep about half of a float's digits, and so does such an update."""
+        return not all(each.part.has_closed_form for each in self.family.declared().values())
 
     def data(self, length, seed=0):
         return self.model().sample(length, rng=seed).observations
@@ -56,9 +66,16 @@ def poisson(rates):
     return lambda x, k: stats.poisson(rates[k]).logpmf(x)
 
 
-def gamma_with_zeros(x, k):
-    mass, density = (0.2, 0.05)[k], stats.gamma((0.8, 6)[k], scale=(1, 2)[k])
-    return np.where(x == 0, np.log(mass), np.log1p(-mass) + density.logpdf(x))
+def with_zeros(distribution):
+    def reference(x, k):
+        mass = (0.2, 0.05)[k]
+        amounts = distribution(k).logpdf(np.where(x == 0, 1, x))
+        return np.where(x == 0, np.log(mass), np.log1p(-mass) + amounts)
+
+    return reference
+
+
+gamma_with_zeros = with_zeros(lambda k: stats.gamma((0.8, 6)[k], scale=(1, 2)[k]))
 
 
 def von_mises(x, k):
@@ -118,6 +135,42 @@ EXAMPLES = {
     ),
     "gamma": Example(GAMMA, Gamma, 6, gamma_with_zeros),
     "von mises": Example(ANGLES, VonMises, 4, von_mises),
+    "log-normal": Example(
+        LogNormal([0, 3], [1, 0.3]),
+        LogNormal,
+        4,
+        lambda x, k: stats.lognorm((1, 0.3)[k], scale=np.exp((0, 3)[k])).logpdf(x),
+    ),
+    "weibull": Example(
+        Weibull([0.8, 4], [1, 9], [0.2, 0.05]),
+        Weibull,
+        6,
+        with_zeros(lambda k: stats.weibull_min((0.8, 4)[k], scale=(1, 9)[k])),
+    ),
+    "beta": Example(
+        Beta([0.7, 20], [4, 6]), Beta, 4, lambda x, k: stats.beta((0.7, 20)[k], (4, 6)[k]).logpdf(x)
+    ),
+    "binomial": Example(
+        Binomial([0.2, 0.7], 12),
+        Binomial.spec(n_trials=12),
+        2,
+        lambda x, k: stats.binom(12, (0.2, 0.7)[k]).logpmf(x),
+    ),
+    "wrapped cauchy": Example(
+        WrappedCauchy([3, 0.2], [0.5, 0.9]),
+        WrappedCauchy,
+        4,
+        lambda x, k: stats.wrapcauchy((0.5, 0.9)[k]).logpdf((x - (3, 0.2)[k]) % (2 * np.pi)),
+    ),
+    "mixed supports": Example(
+        Mixture(WEIGHTS, [Weibull([3, 5], [4, 20]), Gaussian([-3, 9], [1, 2])]),
+        Mixture.spec([Weibull, Gaussian]),
+        10,
+        mixed(
+            lambda x, k: stats.weibull_min((3, 5)[k], scale=(4, 20)[k]).logpdf(x),
+            normal([-3, 9], [1, 2]),
+        ),
+    ),
     "mixture": Example(
         Mixture(WEIGHTS, [Gaussian([0, 8], [1, 1]), Gaussian([4, 13], [0.5, 2])]),
         Mixture.spec(Gaussian, 2),

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from hmmx.data.sequences import Indices as Indices
     from hmmx.data.sequences import Sequences as Sequences
     from hmmx.emissions import Bernoulli as Bernoulli
+    from hmmx.emissions import Beta as Beta
+    from hmmx.emissions import Binomial as Binomial
     from hmmx.emissions import Categorical as Categorical
     from hmmx.emissions import Columns as Columns
     from hmmx.emissions import Emissions as Emissions
     from hmmx.emissions import Gamma as Gamma
     from hmmx.emissions import Gaussian as Gaussian
     from hmmx.emissions import Independent as Independent
+    from hmmx.emissions import LogNormal as LogNormal
     from hmmx.emissions import Mixture as Mixture
     from hmmx.emissions import Multinomial as Multinomial
     from hmmx.emissions import NegativeBinomial as NegativeBinomial
@@ -26,6 +29,8 @@ if TYPE_CHECKING:
     from hmmx.emissions import PseudoData as PseudoData
     from hmmx.emissions import StudentT as StudentT
     from hmmx.emissions import VonMises as VonMises
+    from hmmx.emissions import Weibull as Weibull
+    from hmmx.emissions import WrappedCauchy as WrappedCauchy
     from hmmx.engine.threads import get_threads as get_threads
     from hmmx.engine.threads import set_threads as set_threads
     from hmmx.errors import HMMError as HMMError
@@ -46,6 +51,13 @@ if TYPE_CHECKING:
     from hmmx.learning import pseudo_residuals as pseudo_residuals
     from hmmx.learning import select as select
     from hmmx.model import HMM as HMM
+    from hmmx.parameters.constraints import Angle as Angle
+    from hmmx.parameters.constraints import Covariance as Covariance
+    from hmmx.parameters.constraints import NonNegative as NonNegative
+    from hmmx.parameters.constraints import Positive as Positive
+    from hmmx.parameters.constraints import Real as Real
+    from hmmx.parameters.constraints import Simplex as Simplex
+    from hmmx.parameters.constraints import UnitInterval as UnitInterval
     from hmmx.tagging import Tagger as Tagger
     from hmmx.worked import Solution as Solution
     from hmmx.worked import explain as explain
@@ -55,8 +67,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "emissions": (
-        "Bernoulli Categorical Columns Emissions Gamma Gaussian Independent Mixture Multinomial "
-        "NegativeBinomial Poisson Precomputed PseudoData StudentT VonMises"
+        "Bernoulli Beta Binomial Categorical Columns Emissions Gamma Gaussian Independent "
+        "LogNormal Mixture Multinomial NegativeBinomial Poisson Precomputed PseudoData StudentT "
+        "VonMises Weibull WrappedCauchy"
     ),
     "engine.threads": "get_threads set_threads",
     "errors": "HMMError",
@@ -66,6 +79,7 @@ _EXPORTS = {
     "io.models": "example load save",
     "learning": "Fit Selection fit pseudo_residuals select",
     "model": "HMM",
+    "parameters.constraints": "Angle Covariance NonNegative Positive Real Simplex UnitInterval",
     "data.sequences": "Indices Sequences",
     "tagging": "Tagger",
     "worked": "Solution explain",

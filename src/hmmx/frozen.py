@@ -1,7 +1,7 @@
 """Immutability for models and their parts, which is what makes their caches safe."""
 
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -23,13 +23,23 @@ class Frozen:
             "Use .replace(...) for a changed copy."
         )
 
+    def _twin(self) -> Self:
+        """A copy without the cached properties, for a method to alter through `vars`."""
+        twin = object.__new__(type(self))
+        vars(twin).update(self.__getstate__())
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in self.__dict__.items()
-            if not isinstance(getattr(type(self), name, None), cached_property)
-        }
+        state, kind = vars(self).copy(), cast(type, type(self))
+        for name in _cached_names(kind):
+            state.pop(name, None)
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             setattr(self, name, value)
+
+
+@cache
+def _cached_names(kind: type) -> list[str]:
+    return [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]

@@ -7,6 +7,8 @@ from hmmx.errors import HMMError
 MAX_STATES = 1_000_000
 MAX_STATES_FROM_NOTHING = 2_000
 """States in a fit with no starting model, whose transitions are dense."""
+MAX_DIRECT_PARAMETERS = 2_000
+"""Free parameters in direct maximisation, which holds a matrix of as many rows and columns."""
 MAX_WEIGHT = 10**30
 """Of a sequence in a fit. Past it, expected counts can overflow."""
 MAX_SYMBOLS = 10_000_000

@@ -5,8 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -14,48 +13,54 @@ import numpy as np
 from hmmx import inference
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet, Name
+from hmmx.data.columns import read_column_names
 from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions
+from hmmx.emissions.base import Family
 from hmmx.errors import HMMError, suggestion
-from hmmx.frozen import Frozen
-from hmmx.parameters.structure import read_structure
+from hmmx.parameters.reading import Numbers
+from hmmx.parts import Parts
+from hmmx.transitions import StationaryStart
+from hmmx.transitions.longrun import unique_stationary_distribution
+from hmmx.transitions.structure import read_structure
 
 if TYPE_CHECKING:
-    from hmmx import engine
     from hmmx.data.sequences import Sequences
-    from hmmx.inference.results import Batch, Forecast, Path, Paths, Trellis, Trellises
+    from hmmx.inference.results import Batch, Forecast, Path, Paths, Sample, Trellis, Trellises
     from hmmx.inference.stream import Stream
 
 Method: TypeAlias = Literal["auto", "forward", "backward"]
 Seed: TypeAlias = "int | np.random.Generator | None"
 
 
-class HMM(Frozen, Displayed):
+class HMM(Parts[Family], Displayed):
     """A hidden Markov model: valid from construction, immutable and picklable.
 
     Probabilities are arrays, or mappings by name that may leave out their zeros. In each method,
     `x` is one sequence (a list, string, array, series or data frame) or a `Sequences`, for which
     the answer has an entry for each sequence. None and NaN are missing observations.
 
+    `labels`, shaped like x, give what is known of each step's state: its name, a set of names, or
+    None. Posteriors and paths are then given the labels too, and a likelihood is P(x, labels).
+
     Args:
-        start: K; P(first state).
+        start: K; P(first state). Or "uniform"; or "stationary", to follow the transitions.
         transitions: K×K, dense or SciPy sparse; `transitions[i][j]` is P(next = j | now = i).
         emissions: a family, such as `Categorical` or `Gaussian`.
         states: the K names. By default those in the mappings, or else 0, 1, 2…
         end: K; P(stop | state). Each row of `transitions` then sums to 1 with its `end`.
-
-    Attributes:
-        numbers: "start", "transitions" and any "end" as they were typed.
-        alphabet: the names of the states, with their translation to and from indices.
+        columns: the names of the columns that hold the observations. A frame is then matched by
+            these names, and an array still goes by position.
     """
 
     def __init__(
         self,
         start: Any,
         transitions: Any,
-        emissions: Emissions,
+        emissions: Family,
         states: Iterable[object] | Alphabet | None = None,
         end: Any = None,
+        columns: str | Iterable[object] | None = None,
     ) -> None:
         if not isinstance(emissions, Emissions):
             raise HMMError(
@@ -67,74 +72,125 @@ class HMM(Frozen, Displayed):
                 f"{type(emissions).__name__} has no n_states. "
                 "Set it, or read each parameter with self.per_state in the constructor."
             )
-        self.alphabet, self.numbers = read_structure(
+        self.alphabet, self.start_part, self.transition_part = read_structure(
             start, transitions, end, states, emissions.states or emissions.n_states
         )
-        self.states: tuple[Name, ...] = self.alphabet.names
-        self.n_states = len(self.states)
-        self.start: Floats = self.numbers["start"].values
-        self.transitions: Any = self.numbers["transitions"].values
-        self.end: Floats | None = None if end is None else self.numbers["end"].values
+        self.columns = None if columns is None else _read_columns(columns, emissions)
         self.emissions = emissions.for_states(self.alphabet)
+
+    @property
+    def states(self) -> tuple[Name, ...]:
+        return self.alphabet.names
+
+    @property
+    def start(self) -> Floats:
+        start: Floats = self.start_part.as_attribute()
+        return start
+
+    @property
+    def transitions(self) -> Any:
+        """K×K, as a NumPy array or, if it was given sparse, a SciPy `csr_array`."""
+        return self.transition_part.as_attribute()
+
+    @property
+    def end(self) -> Floats | None:
+        return self.transition_part.end
+
+    @property
+    def numbers(self) -> dict[str, Numbers]:
+        """The start, the transitions and any end, as they were typed."""
+        return self.start_part.numbers | self.transition_part.numbers
 
     def __setattr__(self, name: str, value: object) -> None:
         if "emissions" in vars(self):  # Once built, even a new name, such as transmat_, is refused.
             self.__delattr__(name)
         super().__setattr__(name, value)
 
-    def replace(self, **changes: Any) -> HMM:
+    def parameters(self) -> dict[str, Any]:
+        """The constructor's arguments."""
+        arguments: dict[str, Any] = {"end": None, **self.numbers, "emissions": self.emissions}
+        if isinstance(self.start_part, StationaryStart):
+            arguments["start"] = "stationary"
+        return arguments | {"states": self.alphabet, "columns": self.columns}
+
+    def replace(self, **changes: Any) -> HMM[Any]:
         """A copy with some of the constructor's arguments changed. New `states` rename the old."""
-        kept = {"end": None, **self.numbers, "emissions": self.emissions, "states": self.alphabet}
+        kept = self.parameters()
         if unknown := sorted(changes.keys() - kept.keys()):
             raise HMMError(f"a model has no {unknown[0]!r}. {suggestion(unknown[0], kept)}")
+        if "emissions" in changes and not _takes_columns(changes["emissions"], self.columns):
+            kept["columns"] = None
         return HMM(**{**kept, **changes})
 
-    @cached_property
-    def chain(self) -> engine.Chain:
-        """The start, transitions and end, laid out for the engine."""
-        from hmmx import engine
+    def rename(self, names: Mapping[Any, Any] | Iterable[object]) -> HMM[Family]:
+        """A copy with new names for all the states in order, or for some as {old: new}."""
+        if not isinstance(names, Mapping):
+            return self.replace(states=names)
+        renamed = {self.alphabet.index(old, "rename"): new for old, new in names.items()}
+        return self.replace(states=[renamed.get(n, old) for n, old in enumerate(self.states)])
 
-        return engine.Chain(self.start, self.transitions, self.end)
+    def reorder(self, states: Iterable[object]) -> HMM[Family]:
+        """The same model, with its states in this order. Each keeps its name and its values."""
+        names = Alphabet(states, "state").names
+        order = [self.alphabet.index(name, "reorder") for name in names]
+        if absent := [name for n, name in enumerate(self.states) if n not in set(order)]:
+            raise HMMError(f"reorder needs every state, but {absent[0]!r} is left out.")
+        return self.take(order).replace(states=[self.states[n] for n in order])
+
+    def take(self, order: Sequence[int]) -> HMM[Family]:
+        """A checked copy whose state i has the values of state `order[i]`. The names stay put."""
+        parts = self.start_part.take(order), self.transition_part.take(order)
+        return self.with_parts(*parts, self.emissions.take(order)).replace()
+
+    def checked(self) -> HMM[Family]:
+        """The same values, passed through the constructors."""
+        return self.take(range(self.n_states))
 
     @overload
-    def log_likelihood(self, x: Sequences, method: Method = "auto") -> Floats: ...
+    def log_likelihood(
+        self, x: Sequences, method: Method = "auto", *, labels: object = None
+    ) -> Floats: ...
     @overload
-    def log_likelihood(self, x: object, method: Method = "auto") -> float: ...
-    def log_likelihood(self, x: object, method: Method = "auto") -> Any:
+    def log_likelihood(
+        self, x: object, method: Method = "auto", *, labels: object = None
+    ) -> float: ...
+    def log_likelihood(self, x: object, method: Method = "auto", *, labels: object = None) -> Any:
         """log P(x), or -inf if x is impossible. Every method gives the same value."""
-        return inference.likelihoods.log_likelihood(self, x, method)
+        return inference.likelihoods.log_likelihood(self, x, method, labels)
 
     @overload
-    def likelihood(self, x: Sequences, method: Method = "auto") -> Floats: ...
+    def likelihood(
+        self, x: Sequences, method: Method = "auto", *, labels: object = None
+    ) -> Floats: ...
     @overload
-    def likelihood(self, x: object, method: Method = "auto") -> float: ...
-    def likelihood(self, x: object, method: Method = "auto") -> Any:
+    def likelihood(self, x: object, method: Method = "auto", *, labels: object = None) -> float: ...
+    def likelihood(self, x: object, method: Method = "auto", *, labels: object = None) -> Any:
         """P(x). It is an error if a float cannot hold the value: use `log_likelihood`."""
-        return inference.likelihoods.likelihood(self, x, method)
+        return inference.likelihoods.likelihood(self, x, method, labels)
 
     @overload
-    def step_log_likelihoods(self, x: Sequences) -> Sequences: ...
+    def step_log_likelihoods(self, x: Sequences, *, labels: object = None) -> Sequences: ...
     @overload
-    def step_log_likelihoods(self, x: object) -> Floats: ...
-    def step_log_likelihoods(self, x: object) -> Any:
+    def step_log_likelihoods(self, x: object, *, labels: object = None) -> Floats: ...
+    def step_log_likelihoods(self, x: object, *, labels: object = None) -> Any:
         """log P(xₜ | earlier x) for each t. They sum to log P(x), so the last includes `end`."""
-        return inference.likelihoods.step_log_likelihoods(self, x)
+        return inference.likelihoods.step_log_likelihoods(self, x, labels)
 
     @overload
-    def forward(self, x: Sequences) -> Trellises: ...
+    def forward(self, x: Sequences, *, labels: object = None) -> Trellises: ...
     @overload
-    def forward(self, x: object) -> Trellis: ...
-    def forward(self, x: object) -> Any:
+    def forward(self, x: object, *, labels: object = None) -> Trellis: ...
+    def forward(self, x: object, *, labels: object = None) -> Any:
         """The `Trellis` of αₜ(i) = P(x up to t, state i at t)."""
-        return inference.likelihoods.trellis(self, x, "α")
+        return inference.likelihoods.trellis(self, x, "α", labels)
 
     @overload
-    def backward(self, x: Sequences) -> Trellises: ...
+    def backward(self, x: Sequences, *, labels: object = None) -> Trellises: ...
     @overload
-    def backward(self, x: object) -> Trellis: ...
-    def backward(self, x: object) -> Any:
+    def backward(self, x: object, *, labels: object = None) -> Trellis: ...
+    def backward(self, x: object, *, labels: object = None) -> Any:
         """The `Trellis` of βₜ(i) = P(x after t | state i at t)."""
-        return inference.likelihoods.trellis(self, x, "β")
+        return inference.likelihoods.trellis(self, x, "β", labels)
 
     def log_joint(self, x: object, path: object) -> Any:
         """log P(x, path), for a path of state names, `Indices` or a `Path`."""
@@ -145,65 +201,79 @@ class HMM(Frozen, Displayed):
         return inference.paths.log_path_probability(self, path)
 
     @overload
-    def filter(self, x: Sequences) -> Sequences: ...
+    def filter(self, x: Sequences, *, labels: object = None) -> Sequences: ...
     @overload
-    def filter(self, x: object) -> Floats: ...
-    def filter(self, x: object) -> Any:
+    def filter(self, x: object, *, labels: object = None) -> Floats: ...
+    def filter(self, x: object, *, labels: object = None) -> Any:
         """T×K: P(state at t | x up to t). It uses only the past, as a backtest must."""
-        return inference.posteriors.filter_states(self, x)
+        return inference.posteriors.filter_states(self, x, labels)
 
     @overload
-    def smooth(self, x: Sequences) -> Sequences: ...
+    def smooth(self, x: Sequences, *, labels: object = None) -> Sequences: ...
     @overload
-    def smooth(self, x: object) -> Floats: ...
-    def smooth(self, x: object) -> Any:
+    def smooth(self, x: object, *, labels: object = None) -> Floats: ...
+    def smooth(self, x: object, *, labels: object = None) -> Any:
         """T×K: P(state at t | all of x). It uses the future: for a backtest, use `filter`."""
-        return inference.posteriors.smooth_states(self, x)
+        return inference.posteriors.smooth_states(self, x, labels)
 
     @overload
-    def smooth_pairs(self, x: Sequences) -> Sequences: ...
+    def smooth_pairs(self, x: Sequences, *, labels: object = None) -> Sequences: ...
     @overload
-    def smooth_pairs(self, x: object) -> Floats: ...
-    def smooth_pairs(self, x: object) -> Any:
+    def smooth_pairs(self, x: object, *, labels: object = None) -> Floats: ...
+    def smooth_pairs(self, x: object, *, labels: object = None) -> Any:
         """(T − 1)×K×K: P(state i at t, state j at t + 1 | all of x)."""
-        return inference.posteriors.smooth_pairs(self, x)
+        return inference.posteriors.smooth_pairs(self, x, labels)
 
-    def expected_transitions(self, x: object) -> Any:
+    def expected_transitions(self, x: object, *, labels: object = None) -> Any:
         """K×K: the sum of `smooth_pairs` over time. It is sparse if the transitions are."""
-        return inference.posteriors.expected_transitions(self, x)
+        return inference.posteriors.expected_transitions(self, x, labels)
 
     @overload
-    def viterbi(self, x: Sequences) -> Paths: ...
+    def viterbi(self, x: Sequences, *, labels: object = None) -> Paths: ...
     @overload
-    def viterbi(self, x: object) -> Path: ...
-    def viterbi(self, x: object) -> Any:
+    def viterbi(self, x: object, *, labels: object = None) -> Path: ...
+    def viterbi(self, x: object, *, labels: object = None) -> Any:
         """The most probable `Path`."""
-        return inference.paths.viterbi(self, x)
+        return inference.paths.viterbi(self, x, labels)
 
     @overload
-    def best_paths(self, x: Sequences, n: int) -> Batch[list[Path]]: ...
+    def best_paths(self, x: Sequences, n: int, *, labels: object = None) -> Batch[list[Path]]: ...
     @overload
-    def best_paths(self, x: object, n: int) -> list[Path]: ...
-    def best_paths(self, x: object, n: int) -> Any:
+    def best_paths(self, x: object, n: int, *, labels: object = None) -> list[Path]: ...
+    def best_paths(self, x: object, n: int, *, labels: object = None) -> Any:
         """A list of the n most probable paths, best first; fewer, if fewer are possible."""
-        return inference.paths.best_paths(self, x, n)
+        return inference.paths.best_paths(self, x, n, labels)
 
     @overload
-    def posterior_path(self, x: Sequences) -> Paths: ...
+    def posterior_path(self, x: Sequences, *, labels: object = None) -> Paths: ...
     @overload
-    def posterior_path(self, x: object) -> Path: ...
-    def posterior_path(self, x: object) -> Any:
+    def posterior_path(self, x: object, *, labels: object = None) -> Path: ...
+    def posterior_path(self, x: object, *, labels: object = None) -> Any:
         """The `Path` of each step's most probable state. As a whole it may be impossible."""
-        return inference.paths.posterior_path(self, x)
+        return inference.paths.posterior_path(self, x, labels)
 
     @overload
-    def sample_paths(self, x: Sequences, n: int = 1, rng: Seed = None) -> Batch[Paths]: ...
+    def sample_paths(
+        self, x: Sequences, n: int = 1, rng: Seed = None, *, labels: object = None
+    ) -> Batch[Paths]: ...
     @overload
-    def sample_paths(self, x: object, n: int = 1, rng: Seed = None) -> Paths: ...
-    def sample_paths(self, x: object, n: int = 1, rng: Seed = None) -> Any:
+    def sample_paths(
+        self, x: object, n: int = 1, rng: Seed = None, *, labels: object = None
+    ) -> Paths: ...
+    def sample_paths(
+        self, x: object, n: int = 1, rng: Seed = None, *, labels: object = None
+    ) -> Any:
         """n paths drawn from P(path | x), as `Paths`."""
-        return inference.paths.sample_paths(self, x, n, rng)
+        return inference.paths.sample_paths(self, x, n, rng, labels)
 
+    @overload
+    def sample(
+        self, length: int | None = None, rng: Seed = None, *, n_sequences: None = None
+    ) -> Sample: ...
+    @overload
+    def sample(
+        self, length: int | None = None, rng: Seed = None, *, n_sequences: int
+    ) -> Batch[Sample]: ...
     def sample(
         self, length: int | None = None, rng: Seed = None, *, n_sequences: int | None = None
     ) -> Any:
@@ -214,16 +284,18 @@ class HMM(Frozen, Displayed):
         return inference.simulation.sample(self, length, n_sequences, rng)
 
     @overload
-    def forecast(self, x: Sequences, steps: int = 1) -> Batch[Forecast]: ...
+    def forecast(
+        self, x: Sequences, steps: int = 1, *, labels: object = None
+    ) -> Batch[Forecast]: ...
     @overload
-    def forecast(self, x: object, steps: int = 1) -> Forecast: ...
-    def forecast(self, x: object, steps: int = 1) -> Any:
+    def forecast(self, x: object, steps: int = 1, *, labels: object = None) -> Forecast: ...
+    def forecast(self, x: object, steps: int = 1, *, labels: object = None) -> Any:
         """A `Forecast` of the steps that follow x."""
-        return inference.forecasts.forecast(self, x, steps)
+        return inference.forecasts.forecast(self, x, steps, labels)
 
     def stationary(self) -> Floats:
         """The long-run share of time in each state. It is an error if that is not unique."""
-        return inference.longrun.stationary(self)
+        return unique_stationary_distribution(self.transitions, self.end, self.alphabet)
 
     def stream(self, lag: int = 0) -> Stream:
         """A `Stream` that takes observations as they arrive, and reports each `lag` steps later."""
@@ -231,25 +303,51 @@ class HMM(Frozen, Displayed):
 
     def _headline(self) -> str:
         plural = "s" * (self.n_states > 1)
-        return f"HMM with {self.n_states:,} state{plural} and {self.emissions.family} emissions"
+        where = f" in {', '.join(map(repr, self.columns)):.200}" if self.columns else ""
+        return (
+            f"HMM with {self.n_states:,} state{plural} and {self.emissions.family} emissions{where}"
+        )
 
     def _tables(self) -> list[Table]:
         tables = [
             Table(name, self.states, self.states if name == "transitions" else None, each.values)
             for name, each in self.numbers.items()
         ]
-        return tables + _parameter_tables(self.emissions, self.states)
+        return tables + _parameter_tables(self.emissions, self.states, self.columns)
 
 
-def _parameter_tables(emissions: Emissions, states: Any, prefix: str = "") -> list[Table]:
+def _read_columns(given: Any, emissions: Emissions) -> tuple[str, ...]:
+    columns = read_column_names(given)
+    if not _takes_columns(emissions, columns):
+        raise HMMError(
+            f"columns names {len(columns)}, but {type(emissions).__name__} emissions "
+            + (
+                "name their own."
+                if emissions.names_its_columns
+                else f"have {emissions.n_features}."
+            )
+        )
+    return columns
+
+
+def _takes_columns(emissions: object, columns: tuple[str, ...] | None) -> bool:
+    if not isinstance(emissions, Emissions) or emissions.names_its_columns:
+        return False
+    return len(columns or ()) == emissions.n_features
+
+
+def _parameter_tables(
+    emissions: Emissions, states: Any, features: tuple[str, ...] | None, prefix: str = ""
+) -> list[Table]:
     """A table for each parameter that has a row for each state, also in nested families."""
     tables = []
     for name, value in emissions.parameters().items():
         if isinstance(value, np.ndarray) and value.shape[:1] == (len(states),):
-            columns = getattr(emissions, "symbols", None)
+            is_by_feature = value[0].size == emissions.n_features and name != "weights"
+            columns = getattr(emissions, "symbols", features if is_by_feature else None)
             tables.append(Table(prefix + name, states, columns, value))
         elif isinstance(value, dict | list | tuple):
             for key, part in value.items() if isinstance(value, dict) else enumerate(value):
                 if isinstance(part, Emissions):
-                    tables += _parameter_tables(part, states, f"{prefix}{key}: ")
+                    tables += _parameter_tables(part, states, features, f"{prefix}{key}: ")
     return tables

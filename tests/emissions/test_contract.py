@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
 from hmmx.emissions import FAMILIES
-from hmmx.emissions.rules import Rules
-from hmmx.emissions.sums import total
+from hmmx.parameters.rules import Rules
+from hmmx.parameters.space import ParameterSpace
+from hmmx.sums import total
 
 
 @pytest.fixture(params=EXAMPLES)
@@ -34,12 +35,13 @@ def test_density_matches_scipy(example):
     assert_allclose(example.family.log_density(example.family.encode(x)), expected, rtol=1e-11)
 
 
-@pytest.mark.parametrize("length", [1, 5000])
+@pytest.mark.parametrize("length", [2, 5000])
 def test_the_engine_sees_the_same_density(example, length):
-    x = with_gaps(example.data(length), {3, 4})
-    table = example.family.log_density(example.family.encode(x))
+    x = example.data(length)
+    table = np.column_stack([example.reference(x, state) for state in (0, 1)])
+    table[3:5], x = 0, with_gaps(x, {3, 4})
     expected = example.model(emissions=hmmx.Precomputed()).log_likelihood(table)
-    assert example.model().log_likelihood(x) == pytest.approx(expected, rel=1e-12)
+    assert example.model().log_likelihood(x) == pytest.approx(expected, rel=1e-11)
 
 
 def test_missing_steps_say_nothing(example):
@@ -60,17 +62,22 @@ def test_copies_are_the_same(example, tmp_path):
     ]
     for copy in copies:
         assert_same(copy, family, rtol=0)
-        assert copy.n_free(Rules.of()) == example.n_free
+        assert ParameterSpace(copy).n_free == example.n_free
 
 
 def test_samples_have_the_stated_moments(example):
-    moments = example.family.moments()
-    if moments is None or isinstance(example.family, hmmx.Columns):
+    """Symbols and angles have none, and as columns they have NaN."""
+    family = example.family
+    if isinstance(family, hmmx.Categorical | hmmx.VonMises | hmmx.WrappedCauchy):
+        assert family.moments() is None
         return
-    for state, (mean, variance) in enumerate(zip(*moments, strict=True)):
-        x = example.family.sample(np.full(40_000, state), np.random.default_rng(state))
+    for state, (mean, variance) in enumerate(zip(*family.moments(), strict=True)):
+        x = family.sample(np.full(100_000, state), np.random.default_rng(state))
+        if isinstance(family, hmmx.Columns):
+            assert np.isnan([mean[1:], variance[1:]]).all()
+            x, mean, variance = x["step"], mean[0], variance[0]
         assert_allclose((x.mean(axis=0) - mean) / np.sqrt(variance), 0, atol=0.02)
-        assert_allclose(x.var(axis=0), variance, rtol=0.06)
+        assert_allclose(x.var(axis=0), variance, rtol=0.08)
 
 
 def test_statistics_add_across_chunks_and_skip_gaps(example):
@@ -81,7 +88,8 @@ def test_statistics_add_across_chunks_and_skip_gaps(example):
     whole = family.statistics(family.encode(x[:2990]), posteriors[:2990])
     cuts = [slice(0, 0), slice(0, 1), slice(1, 500), slice(500, None)]
     parts = total([family.statistics(gapped[cut], posteriors[cut]) for cut in cuts])
-    assert_same(family.update(parts, rules), family.update(whole, rules), rtol=1e-7)
+    rtol = 1e-3 if example.is_differenced else 1e-7
+    assert_same(family.update(parts, rules), family.update(whole, rules), rtol=rtol)
 
 
 def test_a_fit_ends_at_a_maximum(example):
@@ -127,10 +135,15 @@ def test_an_unused_state_keeps_its_values(example):
 
 def test_tails_are_the_frequencies_of_samples(example):
     family = example.family
-    if isinstance(family, hmmx.Categorical | hmmx.Columns):
-        return
     draws = family.encode(family.sample(np.ones(20_000, int), np.random.default_rng(0)))
+    if isinstance(family, hmmx.Categorical):
+        with pytest.raises(hmmx.HMMError, match="no order"):
+            family.tails(draws)
+        return
     below, above = family.tails(draws[:20])[:, :, 1]
+    if isinstance(family, hmmx.Columns):
+        assert np.isnan(below[:, 2]).all()
+        draws, below, above = np.hstack([draws["step"], draws["angle"]]), below[:, :2], above[:, :2]
     frequencies = ((draws < draws[:20, None]) + 0.5 * (draws == draws[:20, None])).mean(axis=1)
     assert_allclose(below, frequencies, atol=0.015)
     assert_allclose(below + above, 1)

@@ -81,7 +81,7 @@ def test_a_family_without_an_update_says_so():
             return -abs(x - self.over_time(self.centres)) - np.log(2)
 
     model = MODEL.replace(emissions=Laplace([2, 9]))
-    with pytest.raises(hmmx.HMMError, match="no update method"):
+    with pytest.raises(hmmx.HMMError, match="need constraints for 'centres'"):
         hmmx.fit(SITES, model)
     assert hmmx.fit(SITES, model, fixed="emissions").converged
 

@@ -251,7 +251,7 @@ MANY, GIVEN = hmmx.Sequences([[1, 2], [3]]), EXAMPLES["poisson"].model()
         (MANY, GIVEN, {"labels": [[0, 2], [1]]}, "labels: .*state 2 at index 1 of sequence 0"),
         (MANY, GIVEN.replace(start=[1, 0]), {"labels": [1, 1, 1]}, "given the labels"),
         (MANY, GIVEN, {"fixed": "rate"}, "Did you mean 'rates'"),
-        (MANY, GIVEN, {"fixed": {"rates": [True] * 3}}, r"has shape \(3,\), but rates has \(2,\)"),
+        (MANY, GIVEN, {"fixed": {"rates": [True] * 3}}, r"has shape \(3,\), but needs \(2,\)"),
         (MANY, GIVEN, {"fixed": {"rates": [3, 12]}}, "is not True or False"),
         (MANY, GIVEN, {"prior": {"transitions": -1}}, "more than -1"),
         (MANY, GIVEN, {"prior": {"rates": 1}}, "rates takes hmmx.PseudoData"),

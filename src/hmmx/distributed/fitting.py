@@ -14,12 +14,13 @@ from dask.bag.core import Bag
 from dask.sizeof import sizeof
 
 from hmmx import learning
+from hmmx.data.labels import labels_in_order
 from hmmx.data.sequences import Indices, Sequences
 from hmmx.distributed.pieces import Outline, Place, flattened, joined, outline, places
 from hmmx.distributed.runner import Job, Runner, checked, keys_of
 from hmmx.errors import HMMError
 from hmmx.learning import Examples, Fit, Partitions
-from hmmx.learning.data.examples import labels_in_order, read_weights
+from hmmx.learning.data.examples import read_weights
 from hmmx.learning.data.shard import Shard
 
 # Dask takes an unknown object for a few bytes, so it would move one freely and never spill it.

@@ -2,28 +2,36 @@
 
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.bernoulli import Bernoulli
+from hmmx.emissions.beta import Beta
+from hmmx.emissions.binomial import Binomial
 from hmmx.emissions.categorical import Categorical
 from hmmx.emissions.columns import Columns
 from hmmx.emissions.gamma import Gamma
 from hmmx.emissions.gaussian import Gaussian
 from hmmx.emissions.independent import Independent
+from hmmx.emissions.log_normal import LogNormal
 from hmmx.emissions.mixture import Mixture
 from hmmx.emissions.multinomial import Multinomial
 from hmmx.emissions.negative_binomial import NegativeBinomial
 from hmmx.emissions.poisson import Poisson
 from hmmx.emissions.precomputed import Precomputed
-from hmmx.emissions.rules import PseudoData
 from hmmx.emissions.student_t import StudentT
 from hmmx.emissions.von_mises import VonMises
+from hmmx.emissions.weibull import Weibull
+from hmmx.emissions.wrapped_cauchy import WrappedCauchy
+from hmmx.parameters.rules import PseudoData
 
 FAMILIES: dict[str, type[Emissions]] = {
     each.family: each
     for each in (
         Bernoulli,
+        Beta,
+        Binomial,
         Categorical,
         Columns,
         Gamma,
         Gaussian,
+        LogNormal,
         Mixture,
         Multinomial,
         NegativeBinomial,
@@ -31,18 +39,23 @@ FAMILIES: dict[str, type[Emissions]] = {
         Precomputed,
         StudentT,
         VonMises,
+        Weibull,
+        WrappedCauchy,
     )
 }
 
 __all__ = [
     "FAMILIES",
     "Bernoulli",
+    "Beta",
+    "Binomial",
     "Categorical",
     "Columns",
     "Emissions",
     "Gamma",
     "Gaussian",
     "Independent",
+    "LogNormal",
     "Mixture",
     "Multinomial",
     "NegativeBinomial",
@@ -52,4 +65,6 @@ __all__ = [
     "Spec",
     "StudentT",
     "VonMises",
+    "Weibull",
+    "WrappedCauchy",
 ]

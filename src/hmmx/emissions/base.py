@@ -3,58 +3,67 @@
 from __future__ import annotations
 
 import inspect
+import typing
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.sequences import is_one_word
 from hmmx.emissions.numeric import Extent, encode_numbers, refuse, standardise
-from hmmx.emissions.per_state import PerState
-from hmmx.emissions.rules import Bounds, Rules
-from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters.constraints import Bounds
+from hmmx.parameters.derivatives import Derivatives
+from hmmx.parameters.part import UNDECLARED, Part
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx import engine
 
 _SETTLING_ROUNDS = 4
+_MOST_NUMERICAL_ROUNDS = 60
+_SETTLED_GAIN = 0.003  # In the log density of an average step.
+_SHORTEST_STRIDE = 1e-6
 _LARGEST_FITTED = 1e140
 
+if TYPE_CHECKING:  # With a default, a bare `HMM` is a model with any emissions.
+    from typing_extensions import TypeVar
 
-class Emissions(PerState, ABC):
+    Family = TypeVar("Family", bound="Emissions", covariant=True, default="Emissions")
+else:
+    Family = typing.TypeVar("Family", covariant=True)
+
+
+class Emissions(Part, ABC):
     """A distribution of observations for each state. Immutable.
 
-    Inference needs only `log_density`. Fitting from given values also needs `statistics` and
-    `update`, and fitting from nothing needs `blank`. Everything else has a default.
+    Inference needs only `log_density`. Fitting also needs `constraints`, and fitting from nothing
+    needs `blank`. `statistics` and `update` are a short cut where there is a closed form.
 
     Attributes:
         family: the name in model files.
         n_features: D, the numbers in one observation, as the default `encode` expects them.
-        distributions: the parameters whose rows sum to 1.
-        keeps_zeros: the parameters in which a zero can never be learned away.
-        magnitudes, offsets: the parameters that may take any positive value, and any value.
-            A fit from nothing extrapolates these to converge sooner.
-        priors: the parameters that take a prior, and whether as pseudo-counts or PseudoData.
+        names_its_columns: whether `encode` finds its own columns in a frame, by name.
     """
 
     family: ClassVar[str]
-    distributions: ClassVar[tuple[str, ...]] = ()
-    keeps_zeros: ClassVar[tuple[str, ...]] = ()
-    magnitudes: ClassVar[tuple[str, ...]] = ()
-    offsets: ClassVar[tuple[str, ...]] = ()
-    priors: ClassVar[Mapping[str, type]] = {}
     n_features: int = 1
+    names_its_columns: bool = False
 
-    # Inference
+    # The distribution
 
     @abstractmethod
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         """T×K: log P(observation | state), and 0 for what is missing."""
+
+    def outside_support(self, x: Floats) -> Iterable[tuple[Booleans, str]]:
+        """Masks of the T×D numbers that no state could emit, each with what to say of one."""
+        return ()
 
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         """An observation for each of the given states, in a form that `encode` accepts."""
@@ -68,9 +77,14 @@ class Emissions(PerState, ABC):
         """2×T×K×D: the probabilities below and above each value, with half its own in each."""
         raise HMMError(f"{type(self).__name__} emissions have no order, and so no residuals.")
 
+    # Observations
+
     def encode(self, values: Any) -> NDArray[Any]:
         """One sequence, validated, with time first. By default T×D floats, NaN where missing."""
-        return encode_numbers(values, self.n_features)
+        x = encode_numbers(values, self.n_features)
+        for wrong, complaint in self.outside_support(x):
+            refuse(x, wrong, complaint)
+        return x
 
     def is_value(self, text: str) -> bool:
         """Whether this text is a single observation, and so is not to be split."""
@@ -98,45 +112,37 @@ class Emissions(PerState, ABC):
 
     # Fitting from given values
 
+    @property
+    def has_closed_form(self) -> bool:
+        return type(self).update is not Part.update
+
     def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Statistics:
-        """Sums over some steps, weighted by T×K posteriors. Those of two chunks must add."""
-        raise self._cannot_fit("statistics")
+        """What `update` needs: sums over some steps, weighted by T×K posteriors. They must add."""
+        names = [name for name, each in self.declared().items() if each.constraint is UNDECLARED]
+        if names or self.has_closed_form:
+            lack = f"constraints for {names[0]!r}" if names else "a statistics method"
+            raise HMMError(
+                f"{type(self).__name__} emissions cannot be fitted: they need {lack}. "
+                "To fit the rest of the model, pass fixed='emissions'."
+            )
+        return self.derivatives(encoded, posteriors, with_information=True)
 
-    def update(self, statistics: Statistics, rules: Rules) -> Self:
-        """The M step: the values that best explain this family's own statistics."""
-        raise self._cannot_fit("update")
-
-    def _cannot_fit(self, method: str) -> HMMError:
-        return HMMError(
-            f"{type(self).__name__} emissions cannot be fitted: they have no {method} method. "
-            "To fit the rest of the model, pass fixed='emissions'."
+    def derivatives(
+        self, encoded: NDArray[Any], posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """Those of Σ posteriors × log densities. By differences, unless a family knows better."""
+        return self.differenced(
+            lambda family: family.log_density(encoded).T, posteriors.T, with_information
         )
 
     def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
         """Limits that stop a state shrinking on to one value. They admit the present values."""
         return {}
 
-    def log_prior(self, rules: Rules) -> float:
-        """What the priors add to the objective, up to a constant."""
-        return sum(rules.log_dirichlet(name, getattr(self, name)) for name in self.distributions)
-
-    def n_free(self, rules: Rules) -> int:
-        """How many parameters a fit that starts here is free to choose."""
-        count = 0
-        for name in self._typed:
-            values = getattr(self, name)
-            free = rules.free(name, values, name in self.keeps_zeros)
-            count += free.sum() - (free.any(axis=1).sum() if name in self.distributions else 0)
-        return int(count)
-
-    def leaves(self) -> dict[str, tuple[Emissions, str]]:
-        """For each name in `arrays`, the family that holds the parameter and what it calls it."""
-        return {name: (self, name) for name in self._typed}
-
     # Fitting from nothing
 
     @classmethod
-    def spec(cls, *arguments: Any, **options: Any) -> Spec:
+    def spec(cls, *arguments: Any, **options: Any) -> Spec[Self]:
         """This family with options, to be fitted from nothing. They are those of `blank`."""
         signature = inspect.signature(cls.blank)
         valid = list(signature.parameters)[2:]
@@ -169,11 +175,36 @@ class Emissions(PerState, ABC):
         self, encoded: NDArray[Any], posteriors: Floats, rules: Rules, rng: np.random.Generator
     ) -> Self:
         """Starting values for states that share the steps as `posteriors` say."""
+        if not self.has_closed_form:
+            return self._climbed(encoded, posteriors, rules)
         family = self
         for _ in range(_SETTLING_ROUNDS):
             turn = rules.for_update()
             family = family.update(family.statistics(encoded, posteriors), turn)
             if not turn.attempted:
+                break
+        return family
+
+    def _climbed(self, encoded: NDArray[Any], posteriors: Floats, rules: Rules) -> Self:
+        """Numerical updates, each shortened until it helps, for as long as any state gains."""
+
+        def fits(family: Emissions) -> Floats:
+            with np.errstate(all="ignore"):
+                densities = np.where(posteriors > 0, family.log_density(encoded), 0)
+            by_state: Floats = np.einsum("tk,tk->k", posteriors, densities)
+            return by_state
+
+        family, reached, enough = self, fits(self), _SETTLED_GAIN * posteriors.sum(axis=0)
+        for _ in range(_MOST_NUMERICAL_ROUNDS):
+            statistics, stride = family.statistics(encoded, posteriors), 1.0
+            while True:
+                candidate = family.update(statistics, rules.for_update(stride))
+                if (gains := (found := fits(candidate)) - reached).sum() >= 0:
+                    break
+                if (stride := stride / 4) < _SHORTEST_STRIDE:
+                    return family
+            family, reached = candidate, found
+            if (abs(gains) <= enough).all():
                 break
         return family
 
@@ -184,14 +215,21 @@ class Emissions(PerState, ABC):
 
 
 @dataclass(frozen=True)
-class Spec:
+class Spec(Generic[Family]):
     """A family and its options, without values: what `Gaussian.spec(...)` returns."""
 
-    family: type[Emissions]
+    family: type[Family]
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def names_its_columns(self) -> bool:
+        nested = [each for each in self.options.values() if isinstance(each, Spec | Mapping)]
+        return self.family.names_its_columns or any(
+            isinstance(each, Mapping) or each.names_its_columns for each in nested
+        )
 
     def survey(self, values: Any) -> Any:
         return self.family.survey(values, self.options)
 
-    def blank(self, survey: Any, n_states: int) -> Emissions:
+    def blank(self, survey: Any, n_states: int) -> Family:
         return self.family.blank(survey, n_states, **self.options)

@@ -2,33 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Independent
-from hmmx.emissions.numeric import Extent, encode_numbers, refuse
-from hmmx.emissions.rules import Rules, ratio
-from hmmx.emissions.sums import Statistics
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.binomial import Binomial
+from hmmx.emissions.numeric import Extent
 
 
-class Bernoulli(Independent):
+class Bernoulli(Binomial):
     """0 or 1, with `probabilities[i]` the chance of 1 in state i: K, or K×D for several."""
 
     family = "bernoulli"
-    keeps_zeros = ("probabilities",)
-    priors: ClassVar[Mapping[str, type]] = {"probabilities": float}
 
     def __init__(self, probabilities: Any) -> None:
-        self.probabilities = p = self.per_feature("probabilities", probabilities)
-        self.require("probability", p, (p >= 0) & (p <= 1), "is not between 0 and 1")
+        super().__init__(probabilities, n_trials=1)
 
-    def encode(self, values: Any) -> Floats:
-        x = encode_numbers(values, self.n_features)
-        refuse(x, (x != 0) & (x != 1) & (x == x), "is neither 0 nor 1.")
-        return x
+    def parameters(self) -> dict[str, Any]:
+        return {"probabilities": self.probabilities}
+
+    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
+        yield (x != 0) & (x != 1) & (x == x), "is neither 0 nor 1."
 
     def log_densities(self, x: Floats) -> Floats:
         probabilities = self.over_time(self.probabilities)
@@ -39,32 +35,6 @@ class Bernoulli(Independent):
         probabilities = self.probabilities[states]
         return (rng.random(probabilities.shape) < probabilities).astype(np.int64)
 
-    def moments(self) -> tuple[Floats, Floats]:
-        return self.probabilities, self.probabilities * (1 - self.probabilities)
-
-    def distribution(self) -> Any:
-        from scipy import stats
-
-        return stats.bernoulli(self.over_time(self.probabilities))
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        return {"ones": x, "zeros": 1 - x}
-
-    def update(self, statistics: Statistics, rules: Rules) -> Self:
-        old = self.probabilities
-        ones = rules.with_pseudo_counts("probabilities", statistics["ones"], old)
-        zeros = rules.with_pseudo_counts("probabilities", statistics["zeros"], 1 - old)
-        return self.unchecked(
-            probabilities=rules.choose("probabilities", ratio(ones, ones + zeros), old)
-        )
-
-    def log_prior(self, rules: Rules) -> float:
-        outcomes = self.probabilities, 1 - self.probabilities
-        return sum(rules.log_dirichlet("probabilities", each) for each in outcomes)
-
-    def n_free(self, rules: Rules) -> int:
-        return int(rules.free("probabilities", self.moments()[1], keeps_zeros=True).sum())
-
     @classmethod
-    def blank(cls, survey: Extent, n_states: int) -> Self:
+    def blank(cls, survey: Extent, n_states: int) -> Self:  # type: ignore[override]
         return cls(survey.for_each(n_states, 0.5))

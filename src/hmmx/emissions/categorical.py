@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +15,12 @@ from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, split_text
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.embedding import embed
-from hmmx.emissions.rules import Rules
-from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters.constraints import Simplex
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.reading import with_labels
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -36,8 +38,7 @@ class Categorical(Emissions):
     """
 
     family = "categorical"
-    distributions = keeps_zeros = ("probabilities",)
-    priors: ClassVar[Mapping[str, type]] = {"probabilities": float}
+    constraints = {"probabilities": Simplex()}
 
     def __init__(
         self,
@@ -54,9 +55,7 @@ class Categorical(Emissions):
             symbols if symbols is None or isinstance(symbols, Alphabet) else Alphabet(symbols)
         )
         self.unknown = unknown
-        self.probabilities = self.per_state(
-            "probabilities", probabilities, (2,), alphabet, sums_to_one=True
-        )
+        self.probabilities = self.per_state("probabilities", probabilities, (2,), alphabet)
         n_symbols = self.probabilities.shape[1]
         self.alphabet = alphabet or Alphabet.numbered(n_symbols)
         if len(self.alphabet) != n_symbols:
@@ -105,6 +104,12 @@ class Categorical(Emissions):
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         shares = rules.shares("probabilities", statistics["counts"], self.probabilities)
         return self.unchecked(probabilities=shares)
+
+    def derivatives(
+        self, encoded: Integers, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        counts = self.statistics(encoded, posteriors)["counts"]
+        return {("probabilities",): BlockDerivatives.of_rows(counts, self.probabilities)}
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> frozenset[Name]:

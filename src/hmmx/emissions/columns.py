@@ -16,9 +16,11 @@ from hmmx.data.frames import as_array, from_columns
 from hmmx.data.sequences import StepError
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.composite import Composite
-from hmmx.emissions.rules import Bounds, Rules
-from hmmx.emissions.sums import Statistics, total
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters.constraints import Bounds
+from hmmx.parameters.derivatives import Derivatives, prefixed
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics, total
 
 
 class Columns(Composite):
@@ -29,6 +31,7 @@ class Columns(Composite):
     """
 
     family = "columns"
+    names_its_columns = True
 
     def __init__(self, columns: Mapping[str, Emissions]) -> None:
         if not isinstance(columns, Mapping) or not columns:
@@ -90,7 +93,15 @@ class Columns(Composite):
         return self._each("statistics", encoded, posteriors)
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        return self._with_parts(lambda n, part: part.update(statistics[n], rules.within(n)))
+        return self._changed(lambda n, part: part.update(statistics[n], rules.within(n)))
+
+    def derivatives(
+        self, encoded: NDArray[Any], posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        by_column = self._each("derivatives", encoded, posteriors, with_information)
+        return {
+            k: v for name, own in by_column.items() for k, v in prefixed(f"{name}.", own).items()
+        }
 
     def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
         return self._dotted(lambda name, part: part.bounds(sample[name]))
@@ -114,7 +125,7 @@ class Columns(Composite):
     def started(
         self, encoded: NDArray[Any], posteriors: Floats, rules: Rules, rng: np.random.Generator
     ) -> Self:
-        return self._with_parts(
+        return self._changed(
             lambda name, part: part.started(encoded[name], posteriors, rules.within(name), rng)
         )
 

@@ -7,12 +7,11 @@ from typing import Any, Self
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.rules import Rules
 from hmmx.errors import HMMError
 
 
 class Composite(Emissions):
-    """A part's parameters go by dotted names, such as "step.shapes"."""
+    """Emissions whose `parts` are families with the same states."""
 
     parts: Mapping[str, Emissions]
 
@@ -40,10 +39,8 @@ class Composite(Emissions):
         states = named or Alphabet.numbered(self.n_states, "state")
         return {name: part.for_states(states) for name, part in parts.items()}
 
-    def _with_parts(self, change: Callable[[str, Emissions], Emissions], **own: Floats) -> Self:
-        twin = super().unchecked(**own)
-        vars(twin)["parts"] = {name: change(name, part) for name, part in self.parts.items()}
-        return twin
+    def _changed(self, change: Callable[[str, Emissions], Emissions], **own: Floats) -> Self:
+        return self.with_parts({name: change(name, p) for name, p in self.parts.items()}, **own)
 
     def parameters(self) -> dict[str, Any]:
         return {**super().parameters(), **self._argument(self.parts)}
@@ -52,33 +49,3 @@ class Composite(Emissions):
         parts = {name: part.take(order) for name, part in self.parts.items()}
         own = {name: each.take(order) for name, each in self.numbers.items()}
         return self.replace(**own, **self._argument(parts))
-
-    def leaves(self) -> dict[str, tuple[Emissions, str]]:
-        return super().leaves() | self._dotted(lambda _, part: part.leaves())
-
-    def arrays(self) -> dict[str, Floats]:
-        return super().arrays() | self._dotted(lambda _, part: part.arrays())
-
-    def unchecked(self, **arrays: Floats) -> Self:
-        def change(name: str, part: Emissions) -> Emissions:
-            paths = {each: f"{name}.{each}" for each in part.arrays()}
-            return part.unchecked(
-                **{n: arrays[path] for n, path in paths.items() if path in arrays}
-            )
-
-        return self._with_parts(change, **{n: arrays[n] for n in self._typed if n in arrays})
-
-    def log_prior(self, rules: Rules) -> float:
-        parts = (part.log_prior(rules.within(name)) for name, part in self.parts.items())
-        return super().log_prior(rules) + sum(parts)
-
-    def n_free(self, rules: Rules) -> int:
-        parts = (part.n_free(rules.within(name)) for name, part in self.parts.items())
-        return super().n_free(rules) + sum(parts)
-
-    def _dotted(self, entries: Callable[[str, Emissions], Mapping[str, Any]]) -> dict[str, Any]:
-        return {
-            f"{name}.{key}": value
-            for name, part in self.parts.items()
-            for key, value in entries(name, part).items()
-        }

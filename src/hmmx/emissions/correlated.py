@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.sums import Statistics, blocks, total
+from hmmx.sums import Statistics, blocks, total
 
 _LOG_2PI = math.log(2 * math.pi)
 _LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no Cholesky factor.

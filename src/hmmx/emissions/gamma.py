@@ -7,73 +7,46 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Independent
-from hmmx.emissions.numeric import Extent, encode_numbers, least_spreads, refuse, standardise
-from hmmx.emissions.rules import Bounds, Rules, ratio
+from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, digamma_gap, log_peak
-from hmmx.emissions.sums import Statistics
+from hmmx.parameters.constraints import Bounds, Positive
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
 
 _NEWTON_STEPS = 5
 
 
-class Gamma(Independent):
+class Gamma(Amounts):
     """A gamma density with mean shape × scale. All parameters are K or K×D.
 
     `zero_masses` is each state's probability of exactly 0; the density shares the rest.
     """
 
     family = "gamma"
-    magnitudes = ("shapes", "scales")
-    keeps_zeros = ("zero_masses",)
+    constraints = {"shapes": Positive(), "scales": Positive()}
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:
         self.shapes = self.per_feature("shapes", shapes)
         self.scales = self.per_feature("scales", scales)
-        self.require("shape", self.shapes, self.shapes > 0, "is not positive")
-        self.require("scale", self.scales, self.scales > 0, "is not positive")
-        masses = None if zero_masses is None else self.per_feature("zero_masses", zero_masses)
-        if masses is not None:
-            self.require(
-                "zero mass", masses, (masses >= 0) & (masses <= 1), "is not between 0 and 1"
-            )
-        self.zero_masses = masses
+        self.read_zero_masses(zero_masses)
 
-    @property
-    def _masses(self) -> Floats:
-        return np.zeros(self.shapes.shape) if self.zero_masses is None else self.zero_masses
+    def log_densities_above_zero(self, x: Floats) -> Floats:
+        shapes = self.over_time(self.shapes)
+        falls = deviance(shapes, x / self.over_time(self.scales)) + np.log(x)
+        return log_peak(shapes) + np.log(shapes) - falls
 
-    def encode(self, values: Any) -> Floats:
-        x = encode_numbers(values, self.n_features)
-        refuse(x, x < 0, "is negative, and Gamma is for amounts from 0 up.")
-        if self.zero_masses is None:
-            refuse(x, x == 0, "has no gamma density. Give the family zero_masses.")
-        return x
+    def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
+        return rng.gamma(self.shapes[states], self.scales[states])
 
-    def log_densities(self, x: Floats) -> Floats:
-        shapes, masses = self.over_time(self.shapes), self.over_time(self._masses)
-        amounts = np.where(x > 0, x, 1.0)
-        with np.errstate(divide="ignore"):
-            heights = log_peak(shapes) + np.log(shapes) + np.log1p(-masses)
-            falls = deviance(shapes, amounts / self.over_time(self.scales)) + np.log(amounts)
-            return np.where(x > 0, heights - falls, np.log(masses))
+    def moments_above_zero(self) -> tuple[Floats, Floats]:
+        means = self.shapes * self.scales
+        return means, means * self.scales
 
-    def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
-        # A small shape can give an amount that underflows, and only the mass may give a zero.
-        amounts = np.maximum(rng.gamma(self.shapes[states], self.scales[states]), 1e-300)
-        return np.where(rng.random(amounts.shape) < self._masses[states], 0.0, amounts)
+    def distribution(self) -> Any:
+        from scipy import stats
 
-    def moments(self) -> tuple[Floats, Floats]:
-        means = (1 - self._masses) * self.shapes * self.scales
-        return means, means * self.scales * (1 + self._masses * self.shapes)
-
-    def tails(self, encoded: Floats) -> Floats:
-        from scipy.special import gammainc, gammaincc
-
-        shapes, masses = self.table(self.shapes), self.table(self._masses)
-        x = encoded[:, None] / self.table(self.scales)
-        half = np.where(x == 0, masses / 2, 0)
-        below = masses - half + (1 - masses) * gammainc(shapes, x)
-        return np.stack([below, half + (1 - masses) * gammaincc(shapes, x)])
+        return stats.gamma(self.over_time(self.shapes), 0, self.over_time(self.scales))
 
     def terms(self, x: Floats) -> dict[str, Floats]:
         # Relative to the present mean, so that a narrow state far from 0 keeps its digits.
@@ -86,33 +59,29 @@ class Gamma(Independent):
         }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        zeros, amounts = statistics["zeros"], statistics["amounts"]
+        amounts = statistics["amounts"]
         growth = ratio(statistics["total"], amounts)
         means = growth * self.table(self.shapes * self.scales)
         gaps = ratio(statistics["deviance"], amounts) - deviance(1.0, growth)
-        wanted = _shapes_for(gaps)
+        wanted = _shapes_for(ratio(*rules.pooled("shapes", gaps * amounts, amounts)))
         if (is_frozen := rules.mask("scales")) is not None:
             mean_logs = np.log(means / self.table(self.scales)) - gaps
             wanted = np.where(is_frozen.reshape(wanted.shape), _inverse_digamma(mean_logs), wanted)
         shapes = rules.attempt("shapes", wanted, self.shapes)
         scales = rules.choose("scales", means / self.table(shapes), self.scales)
-        if self.zero_masses is None:
-            return self.unchecked(shapes=shapes, scales=scales)
-        masses = rules.mean("zero_masses", zeros, zeros + amounts, self.zero_masses)
-        return self.unchecked(shapes=shapes, scales=scales, zero_masses=masses)
+        return self.unchecked(
+            shapes=shapes, scales=scales, **self.updated_masses(statistics, rules)
+        )
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
-        # The log of an amount has variance 1 / shape. Its rounding error is about 1e-16.
-        spreads = np.maximum(least_spreads(np.log(np.where(sample > 0, sample, np.nan))), 1e-12)
-        return {"shapes": Bounds(high=np.maximum(spreads**-2, self.shapes))}
+        # The log of an amount has variance 1 / shape.
+        highest = self.least_log_spreads(sample) ** -2
+        return {"shapes": Bounds(high=np.maximum(highest, self.shapes))}
 
     @classmethod
     def blank(cls, survey: Extent, n_states: int) -> Self:
-        """There is a mass at zero for each feature that has zeros."""
-        scales = np.where(survey.middle > 0, survey.middle, 1)
-        has_zeros = survey.low == 0
-        masses = survey.for_each(n_states, 0.1 * has_zeros) if has_zeros.any() else None
-        return cls(survey.for_each(n_states, 1), survey.for_each(n_states, scales), masses)
+        scales, masses = cls.blank_scales_and_masses(survey, n_states)
+        return cls(np.ones(scales.shape), scales, masses)
 
     def features(self, encoded: Floats) -> Floats:
         return standardise(np.cbrt(encoded))  # Cube roots of gamma amounts are nearly normal.

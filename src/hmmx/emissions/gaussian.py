@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -14,13 +13,17 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions import correlated, normal_update
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import Extent, least_spreads
-from hmmx.emissions.rules import Bounds, PseudoData, Rules
-from hmmx.emissions.sums import Statistics
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters.constraints import Bounds, Constraint, Covariance, Positive, Real
+from hmmx.parameters.derivatives import Derivatives
+from hmmx.parameters.rules import PseudoData, Rules
+from hmmx.parameters.ties import Tie, across_states
+from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx import engine
 
+_COVARIANCE = Covariance()
 _KINDS = ("diagonal", "full", "spherical", "tied")
 
 
@@ -35,10 +38,8 @@ class Gaussian(Independent):
     """
 
     family = "gaussian"
-    offsets, magnitudes = ("means",), ("variances",)
-    priors: ClassVar[Mapping[str, type]] = dict.fromkeys(
-        ("means", "variances", "covariances"), PseudoData
-    )
+    constraints = {"means": Real(), "variances": Positive()}
+    priors = dict.fromkeys(("means", "variances", "covariances"), PseudoData)
 
     def __init__(
         self, means: Any, variances: Any = None, covariances: Any = None, tied: bool = False
@@ -63,7 +64,6 @@ class Gaussian(Independent):
         variances = self.per_state("variances", given)
         if variances.shape[1:] not in ((), (self.n_features,)):
             raise HMMError(f"variances has shape {variances.shape}, but means {self.means.shape}.")
-        self.require("variance", variances, variances > 0, "is not positive")
         return variances
 
     def _read_covariances(self, given: Any) -> Floats:
@@ -88,6 +88,14 @@ class Gaussian(Independent):
                 ) from None
         return covariances
 
+    def constraint(self, name: str) -> Constraint:
+        if name != "covariances":
+            return super().constraint(name)
+        return _COVARIANCE if self.n_features > 1 else self.constraints["variances"]
+
+    def ties(self) -> list[Tie]:
+        return [{self.spread_name: across_states(self.spreads.shape)}] if self.tied else []
+
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | ({"tied": True} if self.tied else {})
 
@@ -98,7 +106,7 @@ class Gaussian(Independent):
         return spreads
 
     @property
-    def _diagonals(self) -> Floats:
+    def diagonals(self) -> Floats:
         """K×D variances, however they were given."""
         if self.is_correlated:
             return self.spreads.diagonal(axis1=1, axis2=2)
@@ -106,7 +114,7 @@ class Gaussian(Independent):
         return variances.repeat(self.n_features // variances.shape[1], axis=1)
 
     def log_densities(self, x: Floats) -> Floats:
-        variances = self._diagonals[..., None]
+        variances = self.diagonals[..., None]
         with np.errstate(over="ignore"):
             squares = (x - self.over_time(self.means)) ** 2 / variances
         return -0.5 * (squares + (np.log(variances) + math.log(2 * math.pi)))
@@ -132,7 +140,7 @@ class Gaussian(Independent):
 
         if self.is_correlated:
             return engine.CorrelatedScores.lay_out(self.means, self.spreads)
-        return engine.NormalScores.lay_out(self.table(self.means), self._diagonals)
+        return engine.NormalScores.lay_out(self.table(self.means), self.diagonals)
 
     def scores(self, encoded: Floats) -> engine.Scores:
         from hmmx import engine
@@ -148,16 +156,16 @@ class Gaussian(Independent):
                 steps = states == state
                 noise[steps] = noise[steps] @ factor.T
         else:
-            noise *= np.sqrt(self._diagonals)[states]
+            noise *= np.sqrt(self.diagonals)[states]
         return self.means[states] + noise.reshape(len(states), *self.means.shape[1:])
 
     def moments(self) -> tuple[Floats, Floats]:
-        return self.means, self._diagonals.reshape(self.means.shape)
+        return self.means, self.diagonals.reshape(self.means.shape)
 
     def distribution(self) -> Any:
         from scipy import stats
 
-        return stats.norm(self.over_time(self.means), np.sqrt(self._diagonals)[..., None])
+        return stats.norm(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         """Moments about the present means, which keep their digits under any offset."""
@@ -173,6 +181,11 @@ class Gaussian(Independent):
         spreads = normal_update.spreads(self, squares, counts, rules)
         return self.unchecked(means=means, **{self.spread_name: spreads})
 
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        return normal_update.derivatives(self, self.statistics(encoded, posteriors))
+
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         floors, spreads = least_spreads(sample) ** 2, self.spreads
         if self.is_correlated:
@@ -185,19 +198,10 @@ class Gaussian(Independent):
     def log_prior(self, rules: Rules) -> float:
         if not rules.prior:
             return 0.0
-        matrices = self._diagonals[..., None] * np.eye(self.n_features)
+        matrices = self.diagonals[..., None] * np.eye(self.n_features)
         return normal_update.log_prior(
             self, self.spreads if self.is_correlated else matrices, rules
         )
-
-    def n_free(self, rules: Rules) -> int:
-        return int(rules.free("means", self.means).sum()) + self.n_free_spreads(rules)
-
-    def n_free_spreads(self, rules: Rules) -> int:
-        free = rules.free(self.spread_name, self.spreads)
-        if self.is_correlated:
-            free = np.tril(free & free.all(axis=(1, 2), keepdims=True))
-        return int((free.all(axis=0) if self.tied else free).sum())
 
     @classmethod
     def blank(

@@ -7,25 +7,30 @@ parameters K×D×1, and results K×D×T. Missing values are dealt with here, onc
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import encode_counts, tails_of
-from hmmx.emissions.sums import Statistics, by_blocks, total
+from hmmx.emissions.numeric import not_counts, tails_of
 from hmmx.errors import HMMError
+from hmmx.parameters.derivatives import Derivatives
+from hmmx.sums import Statistics, by_blocks, total
 
 if TYPE_CHECKING:
     from hmmx import engine
 
-_STAND_IN = 1.0  # For a missing value: every family can score it, and it gets no weight.
+_UNSEEN = 0.5  # Stands in for a feature with no value at all.
 _WORTH_TABULATING = 1000
 
 
 class Independent(Emissions):
-    """A family gives `log_densities`, `terms` and `update`, as if nothing were ever missing."""
+    """A family gives `log_densities` and `constraints`, as if nothing were ever missing.
+
+    Where the M step has a closed form, `terms` and `update` make a fit quicker.
+    """
 
     @abstractmethod
     def log_densities(self, x: Floats) -> Floats:
@@ -79,16 +84,43 @@ class Independent(Emissions):
         return result
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
-        def sums(steps: slice) -> Statistics:
-            x, gaps = _time_last(encoded[steps])
-            weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
-            if gaps is not None:
-                weights = weights * ~gaps
+        if not self.has_closed_form:
+            return super().statistics(encoded, posteriors)
+
+        def sums(x: Floats, weights: Floats) -> Statistics:
             terms = {"count": np.ones(x.shape), **self.terms(x)}
             return {name: np.einsum("...t,...t", term, weights) for name, term in terms.items()}
 
+        return self._summed(sums, encoded, posteriors)
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """Each feature of each state has its own entries, so all are differenced at once."""
+        if any(each.size != self.n_states * self.n_features for each in self.arrays().values()):
+            return super().derivatives(encoded, posteriors, with_information)
+
+        def sums(x: Floats, weights: Floats) -> Statistics:
+            shape = (self.n_states * self.n_features, x.shape[1])
+            weights = np.broadcast_to(weights, (self.n_states, *x.shape)).reshape(shape)
+            return self.differenced(
+                lambda family: family.log_densities(x).reshape(shape), weights, with_information
+            )
+
+        return self._summed(sums, encoded, posteriors)
+
+    def _summed(
+        self, sums: Callable[[Floats, Floats], Statistics], encoded: Floats, posteriors: Floats
+    ) -> Statistics:
+        """The total of `sums(x, weights)` over blocks of steps. A missing value has no weight."""
+
+        def block(steps: slice) -> Statistics:
+            x, gaps = _time_last(encoded[steps])
+            weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
+            return sums(x, weights if gaps is None else weights * ~gaps)
+
         statistics: Statistics = total(
-            by_blocks(sums, len(encoded), self.n_states * self.n_features)
+            by_blocks(block, len(encoded), self.n_states * self.n_features)
         )
         return statistics
 
@@ -96,11 +128,11 @@ class Independent(Emissions):
         return np.moveaxis(tails_of(self.distribution(), encoded.T), -1, 1)
 
 
-class Counts(Independent):
+class WholeNumbers(Independent):
     """Whole numbers from 0 up. They repeat, so in long data each is dealt with only once."""
 
-    def encode(self, values: Any) -> Floats:
-        return encode_counts(values, self.n_features)
+    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
+        yield not_counts(x)
 
     def scores(self, encoded: Floats) -> engine.Scores:
         from hmmx import engine
@@ -110,19 +142,25 @@ class Counts(Independent):
         counts, codes = tabulated
         return engine.TabulatedScores(self.log_density(counts), codes)
 
-    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
+    def _summed(
+        self, sums: Callable[[Floats, Floats], Statistics], encoded: Floats, posteriors: Floats
+    ) -> Statistics:
         if (tabulated := _tabulate(encoded)) is None:
-            return super().statistics(encoded, posteriors)
+            return super()._summed(sums, encoded, posteriors)
         from hmmx.emissions.kernels import sums_by_code
 
         counts, codes = tabulated
-        return super().statistics(counts, sums_by_code(codes, posteriors, len(counts)))
+        return super()._summed(sums, counts, sums_by_code(codes, posteriors, len(counts)))
 
 
 def _time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
+    """D×T values, and their gaps. A value that was seen stands in, since it can be scored."""
     x = np.ascontiguousarray(encoded.T)
     gaps = np.isnan(x)
-    return (np.where(gaps, _STAND_IN, x), gaps) if np.count_nonzero(gaps) else (x, None)
+    if not np.count_nonzero(gaps):
+        return x, None
+    stand_ins = np.nan_to_num(np.fmin.reduce(x, axis=1, keepdims=True), nan=_UNSEEN)
+    return np.where(gaps, stand_ins, x), gaps
 
 
 def _tabulate(encoded: Floats) -> tuple[Floats, Integers] | None:

@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats, Integers
-from hmmx.emissions import normal_update
-from hmmx.emissions.base import Emissions
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.columns import as_spec
 from hmmx.emissions.composite import Composite
 from hmmx.emissions.gaussian import Gaussian
-from hmmx.emissions.rules import Bounds, Rules
-from hmmx.emissions.sums import Statistics, by_blocks, total
 from hmmx.errors import HMMError
+from hmmx.parameters.constraints import Bounds, Simplex
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, prefixed
+from hmmx.parameters.rules import Rules
+from hmmx.parameters.ties import Tie
+from hmmx.sums import Statistics, by_blocks, total
 
 _SHARED_AT_START = 0.02
 
@@ -27,16 +29,16 @@ class Mixture(Composite):
     Args:
         weights: K×C; each row sums to 1.
         components: C families, each with values for all K states. In `fixed` and `prior` their
-            parameters are "0.means", "1.means" and so on, or "means" for all.
+            parameters are "0.means", "1.means" and so on, or "means" for all. They may be of
+            different families, and an observation need only lie in the support of one.
         tied: whether Gaussian components have the same covariance within each state.
     """
 
     family = "mixture"
-    distributions = keeps_zeros = ("weights",)
-    priors: ClassVar[Mapping[str, type]] = {"weights": float}
+    constraints = {"weights": Simplex()}
 
     def __init__(self, weights: Any, components: Sequence[Emissions], tied: bool = False) -> None:
-        self.weights = self.per_state("weights", weights, (2,), sums_to_one=True)
+        self.weights = self.per_state("weights", weights, (2,))
         if not isinstance(components, list | tuple) or len(components) != self.weights.shape[1]:
             raise HMMError(
                 f"the weights have {self.weights.shape[1]} columns, so components must be a list "
@@ -47,6 +49,7 @@ class Mixture(Composite):
         if any(_form(each) != _form(first) for each in self.components):
             raise HMMError("the components must all take the same features, symbols or columns.")
         self.n_features, self.tied = first.n_features, bool(tied)
+        self.names_its_columns = first.names_its_columns
         if tied and not all(
             isinstance(each, Gaussian) and np.array_equal(each.spreads, self._gaussians[0].spreads)
             for each in self.components
@@ -64,9 +67,30 @@ class Mixture(Composite):
     def _argument(self, parts: Mapping[str, Emissions]) -> dict[str, Any]:
         return {"components": list(parts.values())} | ({"tied": True} if self.tied else {})
 
+    def ties(self) -> list[Tie]:
+        if not self.tied:
+            return super().ties()
+        first = self._gaussians[0]
+        marks = np.arange(first.spreads.size).reshape(first.spreads.shape)
+        pairs = zip(self.parts, self._gaussians, strict=True)
+        return [*super().ties(), {f"{c}.{each.spread_name}": marks for c, each in pairs}]
+
     def encode(self, values: Any) -> NDArray[Any]:
-        encoded, *_ = (each.encode(values) for each in self.components)  # Each may refuse some.
-        return encoded
+        # A family that reads its data in a way of its own must accept all of it.
+        strict = [each for each in self.components if type(each).encode is not Emissions.encode]
+        if len(strict) == len(self.parts):
+            encoded, *_ = (each.encode(values) for each in strict)
+            return encoded
+        for each in strict:
+            each.encode(values)
+        return super().encode(values)
+
+    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
+        is_outside = np.ones(len(x), bool)
+        for each in self.components:
+            is_outside[_within_support(each, x)] = False
+        for wrong, complaint in self.components[0].outside_support(x):
+            yield wrong & is_outside[:, None], complaint
 
     def is_value(self, text: str) -> bool:
         return self.components[0].is_value(text)
@@ -76,7 +100,10 @@ class Mixture(Composite):
 
     def _terms(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
         """C×T×K weights times densities, over the largest of them; and the log of that."""
-        logs = np.stack([each.log_density(encoded) for each in self.components])
+        logs = np.full((len(self.parts), len(encoded), self.n_states), -np.inf)
+        for table, each in zip(logs, self.components, strict=True):
+            steps = _within_support(each, encoded)
+            table[steps] = each.log_density(encoded[steps])
         with np.errstate(divide="ignore"):
             logs += np.log(self.weights.T)[:, None]
         largest = np.maximum(logs.max(axis=0), np.finfo(float).min)
@@ -110,65 +137,56 @@ class Mixture(Composite):
         return mixed
 
     def statistics(self, encoded: NDArray[Any], posteriors: Floats) -> Statistics:
+        return self._summed("statistics", encoded, posteriors)
+
+    def derivatives(
+        self, encoded: NDArray[Any], posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        sums = self._summed("derivatives", encoded, posteriors, with_information)
+        derivatives: Derivatives = {
+            ("weights",): BlockDerivatives.of_rows(sums["weights"], self.weights)
+        }
+        for name in self.parts:
+            derivatives |= prefixed(f"{name}.", sums[name])
+        return derivatives
+
+    def _summed(
+        self, method: str, encoded: NDArray[Any], posteriors: Floats, *options: bool
+    ) -> Statistics:
+        """What a method of each component gives for its share of the steps, and those shares."""
+
         def block(steps: slice) -> Statistics:
             terms, _ = self._terms(encoded[steps])
             terms *= posteriors[steps] / np.maximum(terms.sum(axis=0), 1)  # The largest is 1, or 0.
-            return self._statistics_given(encoded[steps], terms)
+            return self._sums_given(method, encoded[steps], terms, *options)
 
-        statistics: Statistics = total(by_blocks(block, len(encoded), self.weights.size))
-        return statistics
+        sums: Statistics = total(by_blocks(block, len(encoded), self.weights.size))
+        return sums
 
-    def _statistics_given(self, encoded: NDArray[Any], shares: Floats) -> Statistics:
+    def _sums_given(
+        self, method: str, encoded: NDArray[Any], shares: Floats, *options: bool
+    ) -> Statistics:
         """From the C×T×K posteriors of component and state together."""
         shares[:, self.missing_steps(encoded)] = 0
-        pairs = zip(self.parts.items(), shares, strict=True)
-        parts = {name: part.statistics(encoded, share) for (name, part), share in pairs}
-        return {"weights": np.einsum("ctk->kc", shares), **parts}
+        sums: Statistics = {"weights": np.einsum("ctk->kc", shares)}
+        for (name, part), share in zip(self.parts.items(), shares, strict=True):
+            steps = _within_support(part, encoded)
+            sums[name] = getattr(part, method)(encoded[steps], share[steps], *options)
+        return sums
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        weights = rules.shares("weights", statistics["weights"], self.weights)
-        if not self.tied:
-            return self._with_parts(
-                lambda name, part: part.update(statistics[name], rules.within(name)),
-                weights=weights,
-            )
-        means, squares, counts = zip(
-            *(
-                normal_update.recentre(each, statistics[name], rules.within(name))
-                for name, each in zip(self.parts, self._gaussians, strict=True)
-            ),
-            strict=True,
+        return self._changed(
+            lambda name, part: part.update(statistics[name], rules.within(name)),
+            weights=rules.shares("weights", statistics["weights"], self.weights),
         )
-        first = self._gaussians[0]
-        spreads = normal_update.spreads(
-            first, total(squares), total(counts), self._tied_rules(rules)
-        )
-        return self._with_parts(
-            lambda c, part: part.unchecked(means=means[int(c)], **{first.spread_name: spreads}),
-            weights=weights,
-        )
-
-    def _tied_rules(self, rules: Rules) -> Rules:
-        """The first component's, with a shared covariance frozen if any component's is."""
-        first, name = rules.within("0"), self._gaussians[0].spread_name
-        masks = [mask for c in self.parts if (mask := rules.within(c).mask(name)) is not None]
-        frozen = {first.prefix + name: np.any(masks, axis=0)} if masks else {}
-        return first._replace(fixed={**rules.fixed, **frozen})
 
     def bounds(self, sample: NDArray[Any]) -> dict[str, Bounds]:
-        return self._dotted(lambda _, part: part.bounds(sample))
-
-    def n_free(self, rules: Rules) -> int:
-        count = super().n_free(rules)
-        if self.tied:
-            pairs = zip(self.parts, self._gaussians, strict=True)
-            count -= sum(each.n_free_spreads(rules.within(c)) for c, each in pairs)
-            count += self._gaussians[0].n_free_spreads(self._tied_rules(rules))
-        return count
+        return self._dotted(lambda _, part: part.bounds(sample[_within_support(part, sample)]))
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> Any:
-        return as_spec(options.get("component", Gaussian)).survey(values)
+        specs = _specs(options.get("component", Gaussian))
+        return {place: spec.survey(values) for place, spec in enumerate(specs)}
 
     @classmethod
     def blank(
@@ -176,16 +194,25 @@ class Mixture(Composite):
         survey: Any,
         n_states: int,
         component: Any = Gaussian,
-        n_components: int = 2,
+        n_components: int | None = None,
         tied: bool = False,
     ) -> Self:
+        """`component` is a family, for `n_components` (2) of it, or else a list of families."""
+        blanks = [spec.blank(survey[n], n_states) for n, spec in enumerate(_specs(component))]
+        if n_components is None:
+            n_components = len(blanks) if isinstance(component, list | tuple) else 2
         if not isinstance(n_components, int | np.integer) or not 1 <= n_components <= 10_000:
             raise HMMError(f"n_components is {n_components!r}. Give a whole number, 1 to 10,000.")
+        if len(blanks) not in (1, n_components):
+            raise HMMError(f"n_components is {n_components}, but {len(blanks)} are listed.")
         weights = np.full((n_states, n_components), 1 / n_components)
-        return cls(weights, [as_spec(component).blank(survey, n_states)] * n_components, tied)
+        return cls(weights, blanks * (n_components // len(blanks)), tied)
 
     def features(self, encoded: NDArray[Any]) -> Floats:
-        return self.components[0].features(encoded)
+        for each in self.components:
+            if isinstance(_within_support(each, encoded), slice):
+                return each.features(encoded)
+        return super().features(encoded)
 
     def started(
         self, encoded: NDArray[Any], posteriors: Floats, rules: Rules, rng: np.random.Generator
@@ -198,16 +225,37 @@ class Mixture(Composite):
             seeds += 0.01 * rng.standard_normal(seeds.shape)
             nearest = ((seeds**2).sum(axis=1) - 2 * features @ seeds.T).argmin(axis=1)
             shares[nearest, np.arange(len(column)), state] += 1 - _SHARED_AT_START
-        shares *= posteriors
-        apart = self._with_parts(
-            lambda c, part: part.started(encoded, shares[int(c)], rules.within(c), rng)
-        )
-        return apart.update(apart._statistics_given(encoded, shares), rules.for_update())
+        supports = [_within_support(each, encoded) for each in self.components]
+        is_within = np.zeros((n_components, len(encoded), 1), bool)
+        for marks, steps in zip(is_within, supports, strict=True):
+            marks[steps] = True
+        shares *= is_within
+        shares *= posteriors / shares.sum(axis=0)
+
+        def start(name: str, part: Emissions) -> Emissions:
+            steps = supports[int(name)]
+            return part.started(encoded[steps], shares[int(name), steps], rules.within(name), rng)
+
+        apart = self._changed(start)
+        return apart.update(apart._sums_given("statistics", encoded, shares), rules.for_update(0.0))
 
     def positions(self) -> Floats:
         positions = np.stack([each.positions()[:, :1] for each in self.components])
         mixed: Floats = np.einsum("kc,ckf->kf", self.weights, positions)
         return mixed
+
+
+def _specs(component: Any) -> list[Spec]:
+    return [
+        as_spec(each)
+        for each in (component if isinstance(component, list | tuple) else [component])
+    ]
+
+
+def _within_support(family: Emissions, encoded: NDArray[Any]) -> slice | Integers:
+    """The steps that a component could have emitted."""
+    masks = [wrong for wrong, _ in family.outside_support(encoded) if wrong.any()]
+    return np.flatnonzero(~np.any(masks, axis=(0, 2))) if masks else slice(None)
 
 
 def _form(family: Emissions) -> object:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.numeric import Extent, encode_counts, refuse_partial_rows, standardise, tails_of
-from hmmx.emissions.rules import Rules
 from hmmx.emissions.special import deviance, log_peak
-from hmmx.emissions.sums import Statistics, by_blocks
 from hmmx.errors import HMMError
+from hmmx.parameters.constraints import Simplex
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics, by_blocks
 
 _FEW_TRIALS = 1000  # With no more than these, the plain formula loses no digits that matter.
 
@@ -27,11 +29,10 @@ class Multinomial(Emissions):
     """
 
     family = "multinomial"
-    distributions = keeps_zeros = ("probabilities",)
-    priors: ClassVar[Mapping[str, type]] = {"probabilities": float}
+    constraints = {"probabilities": Simplex()}
 
     def __init__(self, probabilities: Any, n_trials: int = 1) -> None:
-        self.probabilities = self.per_state("probabilities", probabilities, (2,), sums_to_one=True)
+        self.probabilities = self.per_state("probabilities", probabilities, (2,))
         self.n_features = self.probabilities.shape[1]
         if not isinstance(n_trials, int | np.integer) or not 0 <= n_trials < 2**63:
             raise HMMError(f"n_trials is {n_trials!r}. Give a whole number, 0 or more.")
@@ -85,6 +86,12 @@ class Multinomial(Emissions):
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         shares = rules.shares("probabilities", statistics["counts"], self.probabilities)
         return self.unchecked(probabilities=shares)
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        counts = self.statistics(encoded, posteriors)["counts"]
+        return {("probabilities",): BlockDerivatives.of_rows(counts, self.probabilities)}
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -7,27 +7,26 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Counts
+from hmmx.emissions.independent import WholeNumbers
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.rules import Bounds, Rules
 from hmmx.emissions.special import deviance, digamma_gap, log_peak
-from hmmx.emissions.sums import Statistics
+from hmmx.parameters.constraints import Bounds, NonNegative, Positive
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics
 
 _LEAST_SIZE = 1e-6
 _LEAST_EXCESS = 1e-6  # With a variance this close to its mean, a state is Poisson.
 
 
-class NegativeBinomial(Counts):
+class NegativeBinomial(WholeNumbers):
     """Counts with mean μ = `means[i]` and variance μ + μ² / `sizes[i]`. Both are K or K×D."""
 
     family = "negative_binomial"
-    magnitudes = keeps_zeros = ("means",)
+    constraints = {"means": NonNegative(), "sizes": Positive(_LEAST_SIZE)}
 
     def __init__(self, means: Any, sizes: Any) -> None:
         self.means = self.per_feature("means", means)
         self.sizes = self.per_feature("sizes", sizes)
-        self.require("mean", self.means, self.means >= 0, "is negative")
-        self.require("size", self.sizes, self.sizes > 0, "is not positive")
 
     def log_densities(self, x: Floats) -> Floats:
         # size / trials times the binomial probability of `size` successes and x failures.

@@ -1,4 +1,4 @@
-"""The M step of `Gaussian`, in two halves so that states or components can pool in between.
+"""The M step of `Gaussian`, and its derivatives, from moments about the present means.
 
 The prior is normal-inverse-Wishart: imaginary observations at the prior mean, which have the
 state's own covariance, and imaginary squared deviations.
@@ -12,8 +12,9 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.emissions import correlated
-from hmmx.emissions.rules import NEGLIGIBLE, Rules, ratio
-from hmmx.emissions.sums import Statistics
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+from hmmx.parameters.rules import NEGLIGIBLE, Rules, ratio
+from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx.emissions.gaussian import Gaussian
@@ -32,6 +33,9 @@ def recentre(old: Gaussian, statistics: Statistics, rules: Rules) -> tuple[Float
         squares = squares + product(pull, np.nan_to_num(ratio(pull, prior.count)))
 
     shifts = ratio(totals, weights)
+    if rules.is_tied("means"):  # A narrow state knows a shared mean better than a wide one does.
+        precisions = old.diagonals.min(axis=0) / old.diagonals
+        shifts = ratio(*rules.pooled("means", precisions * totals, precisions * weights))
     if old.is_correlated and (mask := rules.mask("means")) is not None:
         # The free coordinates make up for what the frozen ones, correlated with them, miss.
         for shift, matrix, frozen in zip(shifts, old.spreads, mask, strict=True):
@@ -57,22 +61,44 @@ def spreads(old: Gaussian, squares: Floats, counts: Floats, rules: Rules) -> Flo
     name, values = old.spread_name, old.spreads
     if values.size < old.means.size:  # One variance for all features.
         squares, counts = squares.sum(axis=1), counts.sum(axis=1)
-    if old.tied:
-        squares, counts = (np.full_like(each, each.sum(axis=0)) for each in (squares, counts))
-    mask = rules.mask(name)
     if not old.is_correlated:
-        new = rules.choose(name, ratio(squares, counts), values)
-        return np.where(mask.any(axis=0), values, new) if old.tied and mask is not None else new
+        return rules.choose(name, ratio(*rules.pooled(name, squares, counts)), values)
 
-    kept = counts[:, 0] <= NEGLIGIBLE
-    if mask is not None:  # Part of a matrix cannot be held while the rest stays a covariance.
-        kept |= mask.any(axis=None if old.tied else (1, 2))
-    new = np.where(kept[:, None, None], values, ratio(squares, counts[..., None]))
+    squares, counts = rules.pooled(name, squares, counts[..., None])
+    kept = counts[:, 0, 0] <= NEGLIGIBLE
+    if (mask := rules.mask(name)) is not None:
+        kept |= mask[:, 0, 0]
+    new = np.where(kept[:, None, None], values, ratio(squares, counts))
     new, raised = correlated.at_least(new, rules.bounds[rules.prefix + name].low)
     rules.report_bounded(name, raised & ~kept)
     if raised.any():  # The result is nearly singular, and rounding may undo the gain.
         new = rules.towards(name, new, values)
-    return np.where(kept[:, None, None], values, new[0] if old.tied else new)
+    return np.where(kept[:, None, None], values, new)
+
+
+def derivatives(family: Gaussian, statistics: Statistics) -> Derivatives:
+    counts, totals, squares = statistics["count"], statistics["total"], statistics["squares"]
+    if not family.is_correlated:
+        variances = family.diagonals
+        slopes, information = (squares / variances - counts) / 2, counts / 2
+        if family.spreads.size < family.means.size:  # One variance for all features.
+            slopes, information = slopes.sum(axis=1), information.sum(axis=1)
+        return {
+            ("means",): BlockDerivatives.apart(totals / variances, counts / variances),
+            (family.spread_name,): BlockDerivatives.apart(slopes, information),
+        }
+
+    counts, identity = counts[..., None], np.eye(family.n_features)
+    factors = np.linalg.cholesky(family.spreads)
+    whiteners = np.linalg.inv(factors)
+    precisions = whiteners.mT @ whiteners
+    slopes = whiteners.mT @ (whiteners @ squares @ whiteners.mT - counts * identity)
+    units = np.where(identity, factors, 1)  # The diagonal of a factor is in logs.
+    information = counts * (np.einsum("kdd->kd", precisions)[..., None] * units**2 + identity)
+    return {
+        ("means",): BlockDerivatives((precisions @ totals[..., None])[..., 0], counts * precisions),
+        ("covariances",): BlockDerivatives.apart(slopes * units, information),
+    }
 
 
 def log_prior(family: Gaussian, matrices: Floats, rules: Rules) -> float:

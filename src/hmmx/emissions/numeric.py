@@ -85,7 +85,7 @@ def tails_of(distribution: Any, x: Floats) -> Floats:
     if not hasattr(distribution, "pmf"):
         return np.stack([distribution.cdf(x), distribution.sf(x)])
     half = distribution.pmf(x) / 2
-    return np.stack([distribution.cdf(x - 1) + half, distribution.sf(x) + half])
+    return np.stack([distribution.cdf(np.ceil(x) - 1) + half, distribution.sf(x) + half])
 
 
 def encode_numbers(values: Any, n_features: int | None = None, finite: bool = True) -> Floats:
@@ -124,8 +124,12 @@ def encode_numbers(values: Any, n_features: int | None = None, finite: bool = Tr
 
 def encode_counts(values: Any, n_features: int | None = None) -> Floats:
     x = encode_numbers(values, n_features)
-    refuse(x, (x < 0) | (np.floor(x) < x), "is not a count: counts are whole numbers from 0 up.")
+    refuse(x, *not_counts(x))
     return x
+
+
+def not_counts(x: Floats) -> tuple[Booleans, str]:
+    return (x < 0) | (np.floor(x) < x), "is not a count: counts are whole numbers from 0 up."
 
 
 def refuse(x: Floats, wrong: Booleans, complaint: str) -> None:

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Counts
+from hmmx.emissions.independent import WholeNumbers
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.rules import PseudoData, Rules
 from hmmx.emissions.special import deviance, log_peak
-from hmmx.emissions.sums import Statistics
+from hmmx.parameters.constraints import NonNegative
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+from hmmx.parameters.rules import PseudoData, Rules
+from hmmx.sums import Statistics
 
 _LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(1024)])
 
 
-class Poisson(Counts):
+class Poisson(WholeNumbers):
     """Counts with mean `rates[i]` in state i: K rates, or K×D for independent counts."""
 
     family = "poisson"
-    magnitudes = keeps_zeros = ("rates",)
-    priors: ClassVar[Mapping[str, type]] = {"rates": PseudoData}
+    constraints = {"rates": NonNegative()}
+    priors = {"rates": PseudoData}
 
     def __init__(self, rates: Any) -> None:
         self.rates = self.per_feature("rates", rates)
-        self.require("rate", self.rates, self.rates >= 0, "is negative")
 
     def log_densities(self, x: Floats) -> Floats:
         rates = self.over_time(self.rates)
@@ -50,6 +50,13 @@ class Poisson(Counts):
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         total, count = statistics["total"], statistics["count"]
         return self.unchecked(rates=rules.mean("rates", total, count, self.rates))
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        statistics = self.statistics(encoded, posteriors)
+        expected = statistics["count"] * self.table(self.rates)
+        return {("rates",): BlockDerivatives.apart(statistics["total"] - expected, expected)}
 
     def log_prior(self, rules: Rules) -> float:
         if (prior := rules.pseudo_data("rates")) is None:

@@ -22,10 +22,11 @@ class Precomputed(Emissions):
     """
 
     family = "precomputed"
+    names_its_columns = True
     n_states = 0  # Until a model says how many.
     _columns: Alphabet | None = None
 
-    def for_states(self, states: Alphabet) -> Self:
+    def for_states(self, states: Alphabet, role: str = "emissions") -> Self:
         bound = type(self)()
         bound.n_states, bound._columns = len(states), states
         bound.n_features = len(states)

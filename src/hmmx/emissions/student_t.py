@@ -10,9 +10,10 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import Extent, least_spreads, standardise
-from hmmx.emissions.rules import Bounds, Rules, ratio
 from hmmx.emissions.special import digamma_gap, log_peak
-from hmmx.emissions.sums import Statistics
+from hmmx.parameters.constraints import Bounds, Positive, Real
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
 
 _DEGREES = Bounds(0.1, 1e6)  # At the top, a state is normal.
 
@@ -21,15 +22,16 @@ class StudentT(Independent):
     """Student's t, shifted by `locations` and stretched by `scales`. All three are K or K×D."""
 
     family = "student_t"
-    offsets, magnitudes = ("locations",), ("scales",)
+    constraints = {
+        "locations": Real(),
+        "scales": Positive(),
+        "degrees_of_freedom": Positive(*_DEGREES),
+    }
 
     def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
         self.locations = self.per_feature("locations", locations)
         self.scales = self.per_feature("scales", scales)
         self.degrees_of_freedom = self.per_feature("degrees_of_freedom", degrees_of_freedom)
-        self.require("scale", self.scales, self.scales > 0, "is not positive")
-        degrees = self.degrees_of_freedom
-        self.require("degrees_of_freedom", degrees, degrees > 0, "is not positive")
 
     def log_densities(self, x: Floats) -> Floats:
         half = self.over_time(self.degrees_of_freedom) / 2
@@ -72,11 +74,14 @@ class StudentT(Independent):
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         precision, total = statistics["precision"], statistics["total"]
         centres, units = self.table(self.locations), self.table(self.scales)
-        wanted = centres + units * ratio(total, precision)
+        sharpness = (units.min(axis=0) / units) ** 2  # Only tied locations feel this weight.
+        pulls = rules.pooled("locations", sharpness * units * total, sharpness * precision)
+        wanted = centres + ratio(*pulls)
         locations = rules.choose("locations", wanted, self.locations)
         shifts = (self.table(locations) - centres) / units
         squares = statistics["squares"] - shifts * (2 * total - shifts * precision)
-        spreads = units * np.sqrt(ratio(np.maximum(squares, 0), statistics["count"]))
+        squares, count = rules.pooled("scales", np.maximum(squares, 0), statistics["count"])
+        spreads = units * np.sqrt(ratio(squares, count))
         return self.unchecked(
             locations=locations,
             scales=rules.choose("scales", spreads, self.scales),

@@ -3,98 +3,60 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Independent
-from hmmx.emissions.numeric import Extent, least_spreads
-from hmmx.emissions.rules import Bounds, Rules, ratio
-from hmmx.emissions.sums import Statistics
-from hmmx.errors import HMMError
+from hmmx.emissions.angles import Angles, versine
+from hmmx.emissions.numeric import least_spreads
+from hmmx.parameters.constraints import Angle, Bounds, NonNegative, wrapped
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
 
 _NEWTON_STEPS = 4
 _LARGE_CONCENTRATION = 1e4
-_ON_THE_CUT = 1e-12
-_WIDEST_RADIANS = 8 * math.pi
 
 
-class VonMises(Independent):
+class VonMises(Angles):
     """Angles in radians about `means`. A concentration of 0 is uniform. Both are K or K×D."""
 
     family = "von_mises"
-    magnitudes = ("concentrations",)
-
-    def __init__(self, means: Any, concentrations: Any) -> None:
-        self.means = self.per_feature("means", means)
-        self.concentrations = self.per_feature("concentrations", concentrations)
-        self.require("concentration", self.concentrations, self.concentrations >= 0, "is negative")
+    constraints = {"means": Angle(), "concentrations": NonNegative(keeps_zeros=False)}
 
     def log_densities(self, x: Floats) -> Floats:
         from scipy.special import i0e
 
         concentrations = self.over_time(self.concentrations)
-        falls = concentrations * _versine(x - self.over_time(self.means))
+        falls = concentrations * versine(x - self.over_time(self.means))
         densities: Floats = -np.log(2 * math.pi * i0e(concentrations)) - falls
         return densities
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
-        return rng.vonmises(_wrapped(self.means)[states], self.concentrations[states])
+        return rng.vonmises(wrapped(self.means)[states], self.concentrations[states])
 
-    def tails(self, encoded: Floats) -> Floats:
-        """With the circle cut at ±π. An angle on the cut is at both ends, so it gets NaN."""
+    def winding(self, angles: Floats) -> Floats:
         from scipy import stats
 
-        # SciPy's distribution function keeps rising, by 1 for each turn.
         concentrations = np.maximum(self.table(self.concentrations), 1e-300)
-        cdf = stats.vonmises(concentrations, self.table(self.means)).cdf
-        angles = _wrapped(encoded)
-        reached = cdf(np.where(abs(angles) < math.pi - _ON_THE_CUT, angles, np.nan)[:, None])
-        tails: Floats = np.stack([reached - cdf(-math.pi), cdf(math.pi) - reached]).clip(0, 1)
-        return tails
+        reached: Floats = stats.vonmises(concentrations, self.table(self.means)).cdf(angles)
+        return reached
 
     def terms(self, x: Floats) -> dict[str, Floats]:
         turns = x - self.over_time(self.means)
-        return {"sines": np.sin(turns), "versines": _versine(turns)}
+        return {"sines": np.sin(turns), "versines": versine(turns)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        sine, versine = (ratio(statistics[n], statistics["count"]) for n in ("sines", "versines"))
-        centres = self.table(self.means)
-        means = rules.choose("means", _wrapped(centres + np.arctan2(sine, 1 - versine)), self.means)
-        turns = self.table(means) - centres
-        spreads = _versine(turns) + versine * np.cos(turns) - sine * np.sin(turns)
-        wanted = _concentrations_for(spreads)
+        sine, spread = (ratio(statistics[n], statistics["count"]) for n in ("sines", "versines"))
+        means, spread = self.recentred(sine, spread, rules)
+        count = statistics["count"]
+        wanted = _concentrations_for(ratio(*rules.pooled("concentrations", spread * count, count)))
         concentrations = rules.attempt("concentrations", wanted, self.concentrations)
         return self.unchecked(means=means, concentrations=concentrations)
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         highest = np.maximum(least_spreads(sample), 1e-12) ** -2
         return {"concentrations": Bounds(high=np.maximum(highest, self.concentrations))}
-
-    @classmethod
-    def blank(cls, survey: Extent, n_states: int) -> Self:
-        if (widest := survey.width.max()) > _WIDEST_RADIANS:
-            raise HMMError(
-                f"the angles span {widest:.4g}, which looks like degrees. "
-                "Give radians, within a few turns: numpy.radians converts."
-            )
-        return cls(survey.for_each(n_states, 0), survey.for_each(n_states, 1))
-
-    def features(self, encoded: Floats) -> Floats:
-        points: Floats = np.hstack([np.cos(encoded), np.sin(encoded)])
-        return np.nan_to_num(points)
-
-
-def _versine(angles: Floats) -> Floats:
-    """1 − cos, without its cancellation near 0."""
-    versines: Floats = 2 * np.sin(angles / 2) ** 2
-    return versines
-
-
-def _wrapped(angles: Floats) -> Floats:
-    turns: Floats = np.round(angles / (2 * math.pi))
-    return angles - 2 * math.pi * turns
 
 
 def _concentrations_for(spreads: Floats) -> Floats:

@@ -6,13 +6,12 @@ Each module is imported when first used, so that building a model does not load 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__all__ = ["forecasts", "likelihoods", "longrun", "paths", "posteriors", "simulation", "stream"]
+__all__ = ["forecasts", "likelihoods", "paths", "posteriors", "simulation", "stream"]
 
 if TYPE_CHECKING:
     from hmmx.inference import (
         forecasts,
         likelihoods,
-        longrun,
         paths,
         posteriors,
         simulation,

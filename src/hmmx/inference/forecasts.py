@@ -14,13 +14,17 @@ from hmmx.inference.problem import Model, Problem, blocks, whole_number
 from hmmx.inference.results import Batch, Forecast
 
 
-def forecast(model: Model, x: Any, steps: int) -> Any:
+def forecast(model: Model, x: Any, steps: int, labels: Any) -> Any:
     if model.chain.end is not None:
         raise HMMError(
             "a model with end probabilities may stop at any step, so it has no forecast. "
             "Use a model without end."
         )
-    problem, steps, emissions = Problem(model, x), whole_number("steps", steps), model.emissions
+    problem, steps, emissions = (
+        Problem(model, x, labels),
+        whole_number("steps", steps),
+        model.emissions,
+    )
     symbols = emissions.symbols if isinstance(emissions, Categorical) else None
     width = max(len(problem.states), len(symbols or ()))
     limits.check_size("the forecast", len(problem.data), steps, width, remedy="Use fewer steps.")
@@ -46,7 +50,7 @@ def _next_states(problem: Problem) -> Floats:
         result[problem.data.lengths > 0] = last_beliefs @ transitions
         return result
     for steps in blocks(problem.n_steps, chain.n_states):  # One long sequence needs no T×K table.
-        scores = problem.emissions.scores(problem.data.values[steps])
+        scores = problem.model.scores(problem.encoded.rows(steps, [0, steps.stop - steps.start]))
         beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
         problem.require_possible(np.array([log_likelihood]))
         result[0] = beliefs[-1] @ transitions

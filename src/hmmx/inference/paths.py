@@ -19,8 +19,8 @@ from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Batch, Path, Paths
 
 
-def viterbi(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def viterbi(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     limits.check_size(
         "the table of back-pointers",
         *(problem.n_steps, len(problem.states)),
@@ -32,14 +32,14 @@ def viterbi(model: Model, x: Any) -> Any:
     return _one_each(problem, indices, log_joints)
 
 
-def posterior_path(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def posterior_path(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     indices = best_states(smoothed(problem))
     return _one_each(problem, indices, _log_joints(problem, indices[None])[:, 0])
 
 
-def best_paths(model: Model, x: Any, n: int) -> Any:
-    problem, n_states = Problem(model, x), len(model.alphabet)
+def best_paths(model: Model, x: Any, n: int, labels: Any) -> Any:
+    problem, n_states = Problem(model, x, labels), len(model.alphabet)
     longest = int(problem.data.lengths.max(initial=0))
     n = min(whole_number("n", n, least=1), n_states ** min(longest, 64))
     limits.check_size(
@@ -53,8 +53,8 @@ def best_paths(model: Model, x: Any, n: int) -> Any:
     return _several_each(problem, paths, log_joints, _possible_paths)
 
 
-def sample_paths(model: Model, x: Any, n: int, rng: Any) -> Any:
-    problem, n, rng = Problem(model, x), whole_number("n", n, least=1), generator(rng)
+def sample_paths(model: Model, x: Any, n: int, rng: Any, labels: Any) -> Any:
+    problem, n, rng = Problem(model, x, labels), whole_number("n", n, least=1), generator(rng)
     limits.check_size("the paths", n, max(problem.n_steps, 1), remedy="Draw fewer at a time.")
     problem.check_table("the filtered probabilities")
     chain, scores, offsets = problem.chain, problem.scores, problem.offsets

@@ -27,18 +27,18 @@ def smoothed(problem: Problem) -> Floats:
     return posteriors
 
 
-def filter_states(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def filter_states(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     return problem.answer(filtered(problem))
 
 
-def smooth_states(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def smooth_states(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     return problem.answer(smoothed(problem))
 
 
-def smooth_pairs(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def smooth_pairs(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     offsets = np.cumulative_sum(np.maximum(problem.data.lengths - 1, 0), include_initial=True)
     shape = (int(offsets[-1]), len(problem.states), len(problem.states))
     limits.check_size("the pairs", *shape, remedy="Use expected_transitions for their sum.")
@@ -55,8 +55,8 @@ def smooth_pairs(model: Model, x: Any) -> Any:
     return Sequences.from_offsets(pairs, offsets, problem.data.ids) if problem.is_many else pairs
 
 
-def expected_transitions(model: Model, x: Any) -> Any:
-    problem = Problem(model, x)
+def expected_transitions(model: Model, x: Any, labels: Any) -> Any:
+    problem = Problem(model, x, labels)
     chain, n_sequences = problem.chain, len(problem.data)
     sparse = is_sparse(chain.transitions)
     width = len(chain.edges) if sparse else chain.n_states**2

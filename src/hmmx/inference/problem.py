@@ -3,40 +3,32 @@
 from __future__ import annotations
 
 import operator
-from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from hmmx import engine, limits
 from hmmx.arrays import Floats, Integers, slices
-from hmmx.data.alphabet import Alphabet
-from hmmx.data.sequences import Sequences, StepError, encode
+from hmmx.data.sequences import Sequences, StepError
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
+from hmmx.parts import Parts
 
 _CELLS_PER_BLOCK = 1 << 20
 
 
-class Model(Protocol):
-    """What inference needs of an `HMM`."""
-
-    alphabet: Alphabet
-    emissions: Emissions
-
-    @cached_property
-    def chain(self) -> engine.Chain: ...
+Model: TypeAlias = Parts[Emissions]
 
 
 class Problem:
     """One sequence or many under a model. Inside, it is always many; `answer` tells them apart."""
 
-    def __init__(self, model: Model, x: Any) -> None:
-        self.chain, self.emissions, self.states = model.chain, model.emissions, model.alphabet
-        self.is_many = isinstance(x, Sequences)
-        self.data = encode(x, self.emissions)
+    def __init__(self, model: Model, x: Any, labels: Any = None) -> None:
+        self.model, self.emissions, self.states = model, model.emissions, model.alphabet
+        self.encoded = encoded = model.encode(x, labels)
+        self.data, self.is_many = encoded.data, encoded.is_many
         self.offsets, self.n_steps = self.data.offsets, len(self.data.values)
-        self.scores = self.emissions.scores(self.data.values)
+        self.chain, self.scores = model.chain_for(encoded), model.scores(encoded)
 
     def answer(self, rows: Any) -> Any:
         """Something with a row for each step, in the form that the data came in."""

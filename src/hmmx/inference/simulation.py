@@ -9,9 +9,9 @@ from hmmx.arrays import Integers
 from hmmx.data.sequences import Sequences
 from hmmx.engine.sampling import circuit, walk
 from hmmx.errors import HMMError
-from hmmx.inference.longrun import closed_classes
 from hmmx.inference.problem import Model, generator, whole_number
 from hmmx.inference.results import Batch, Sample
+from hmmx.transitions.longrun import closed_classes
 
 
 def sample(model: Model, length: int | None, n_sequences: int | None, rng: Any) -> Any:

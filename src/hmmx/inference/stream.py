@@ -1,6 +1,6 @@
 """Inference on observations as they arrive."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from hmmx.engine.streaming import Progress
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
 from hmmx.parameters.reading import with_labels
+from hmmx.parts import Encoded
 
 
 class Stream:
@@ -33,19 +34,20 @@ class Stream:
         self._chain, self._progress = model.chain, Progress(self.lag)
         self.belief: Floats = self._chain.start
 
-    def update(self, chunk: Any) -> Floats:
+    def update(self, chunk: Any, *, labels: Any = None) -> Floats:
         """Take one observation or several. Returns the posteriors that became final, a row each.
 
         A chunk that is invalid or impossible raises an error and leaves the stream as it was.
+        `labels` are the chunk's known states, if any.
         The error's index counts from the start of the stream.
         """
         if self.is_finished:
             raise HMMError("this stream is finished. Start another with model.stream().")
-        values = self._encode(chunk)
-        if not (length := len(values)):
+        encoded = self._encode(chunk, labels)
+        if not (length := len(encoded.data.values)):
             return self._no_rows()
         limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
-        scores = self.model.emissions.scores(values)
+        scores = self.model.scores(encoded)
         progress, final, log_likelihood = self._progress.update(self._chain, scores, length)
         if log_likelihood == -np.inf:
             chain = self._progress.continued(self._chain)[0].unfinished
@@ -78,12 +80,13 @@ class Stream:
         assert progress.belief is not None
         self._progress, self.belief = progress, progress.belief
 
-    def _encode(self, chunk: Any) -> Any:
+    def _encode(self, chunk: Any, labels: Any) -> Encoded:
         if isinstance(chunk, Sequences):
             raise HMMError("a stream follows one sequence. Start one for each.")
-        emissions = self.model.emissions
+        if isinstance(labels, Set) or np.isscalar(labels):
+            labels = [labels]
         try:
-            return emissions.encode(_as_sequence(chunk, emissions.n_features))
+            return self.model.encode(_as_sequence(chunk, self.model.emissions.n_features), labels)
         except StepError as error:
             raise StepError(error.subject, self.n_steps + error.index, error.complaint) from None
 

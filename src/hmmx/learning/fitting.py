@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hmmx.emissions import Emissions
+from hmmx.emissions.base import Family, Spec
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
-from hmmx.learning.blank import blank_model
-from hmmx.learning.climbing import Climber, Run
+from hmmx.learning.baum_welch import BaumWelch, Climb
+from hmmx.learning.blank import blank_model, column_names_in, with_columns
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.examples import rereadable
 from hmmx.learning.data.partitions import Examples, InMemory, Partitions
-from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
-from hmmx.learning.options import Parameters
+from hmmx.learning.options import NamedParameters
 from hmmx.learning.report import report
 from hmmx.learning.results import Fit, Progress
 from hmmx.learning.search.race import default_restarts, search, search_sample
+from hmmx.learning.tied import read_tied
 from hmmx.model import HMM
 from hmmx.parameters.reading import is_sparse
+from hmmx.parameters.space import ParameterSpace
+from hmmx.transitions import StationaryStart
 
 _STEPS_FOR_BOUNDS = 4096
 
@@ -31,7 +35,7 @@ _STEPS_FOR_BOUNDS = 4096
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
 def fit(
     x: Any,
-    model: Any,
+    model: HMM[Family] | type[Family] | Spec[Family] | Mapping[Any, Any],
     n_states: int | None = None,
     *,
     max_iter: int = 1000,
@@ -40,6 +44,8 @@ def fit(
     weights: Any = None,
     fixed: str | Iterable[str] | Mapping[str, Any] | None = None,
     prior: float | Mapping[str, Any] | None = None,
+    tied: str | Iterable[Any] | Mapping[str, Any] | None = None,
+    start: Any = None,
     stationary: bool = False,
     restarts: int | None = None,
     rng: Any = 0,
@@ -47,7 +53,7 @@ def fit(
     end: bool = False,
     initial: Mapping[str, Any] | None = None,
     callback: Callable[[Progress], object] | None = None,
-) -> Fit:
+) -> Fit[Family]:
     """Fit a model to one sequence or to `Sequences`, by Baum-Welch.
 
     Args:
@@ -56,11 +62,15 @@ def fit(
         n_states: how many states to fit from nothing, unless `states` or `labels` name them.
         max_iter: the most updates from any one start.
         tol: converge when an update gains less than this. With 0, make all `max_iter` updates.
-        labels: the names of known states, shaped like x, with None where unknown.
+        labels: the names of known states, shaped like x, with a set where one of several is
+            known, and None where nothing is.
         weights: how many times each sequence counts, in order or by id.
         fixed: the names of parameters to keep, or a dict of masks that are True for such entries.
         prior: by parameter name, pseudo-counts for probabilities and `PseudoData` for the rest.
             One number is a pseudo-count for all probabilities.
+        tied: entries to hold equal: the names of parameters, to tie across states; a dict of
+            masks, to tie only some entries so; or lists of places such as ("means", 0).
+        start: "uniform" or probabilities, to hold the start at those; or "stationary".
         stationary: whether the start is the stationary distribution of the transitions.
         restarts: how many starts to try. A given model is the first, and by default the only one.
         rng: a seed or a NumPy generator, from which starts are drawn.
@@ -81,41 +91,63 @@ def fit(
     examples = _partitions(x, labels, weights)
     is_given = isinstance(model, HMM)
     given: set[str] = set()
-    if is_given:
+    structure: HMM
+    if isinstance(model, HMM):
         _refuse_options_from_nothing(model, n_states, states=states, end=end, initial=initial)
-        structure = Estimate(model.start, model.transitions, model.end, model.emissions)
-        alphabet = model.alphabet
+        structure = with_columns(model, column_names_in(examples))
     else:
-        structure, alphabet = blank_model(examples, model, n_states, states, end)
+        structure = blank_model(examples, model, n_states, states, end)
         if initial is not None:
-            structure, given = Parameters(structure, alphabet).with_initial(initial)
+            structure, given = NamedParameters(structure).with_initial(initial)
+    # stationary=True constrains this fit alone, and its model holds the start as plain numbers.
+    keeps_numbers = stationary and start is None and not _is_stationary(structure)
+    if stationary and start is not None and not (isinstance(start, str) and start == "stationary"):
+        raise HMMError("give either start or stationary=True, and not both.")
+    if stationary or start is not None:
+        structure = structure.replace(start="stationary" if stationary else start)
 
-    parameters = Parameters(structure, alphabet)
+    parameters = NamedParameters(structure)
     masks = {} if fixed is None else parameters.read_fixed(fixed)
     priors = {} if prior is None else parameters.read_prior(prior)
+    ties, are_ties_even = ([], True) if tied is None else read_tied(parameters, tied)
     if not is_given and (unset := sorted(masks.keys() - given - {"start"})):
         raise HMMError(f"fixed names {unset[0]!r}, which has no value to keep. Give it in initial.")
-    if stationary:
-        _check_stationary(structure.model(alphabet), masks)
+    if _is_stationary(structure) and "start" in masks:
+        raise HMMError(
+            "with stationary=True the start follows the transitions: it cannot be fixed."
+        )
+    if start is not None and not _is_stationary(structure):
+        masks |= parameters.read_fixed("start")
+        given |= set() if isinstance(start, str) else {"start"}
+    space = ParameterSpace(structure, masks, ties)
+    if ties:
+        space.require_ties_can_hold()
+        space = space.at(structure := space.constrained(structure))
 
-    data = Dataset.read(examples, structure.emissions, alphabet)
+    data = Dataset.read(examples, structure)
     if restarts is None:
         restarts = 1 if is_given else default_restarts(structure.emissions, data)
     restarts = max(whole_number("restarts", restarts), 1)
     sample = None if is_given and restarts == 1 else search_sample(structure.emissions, data)
     bounds = _bounds(structure.emissions, data if sample is None else data.holding(sample))
-    objective = Objective(structure, masks, priors, bounds, stationary)
-    climber = Climber(data, objective, max_iter, float(tol), callback)
+    baum_welch = BaumWelch(data, Objective(space, priors, bounds), max_iter, float(tol), callback)
 
     # Labels and values that were given tell the states apart, so those must keep their places.
-    is_anonymous = not (is_given or given or data.n_unlabelled < data.n_steps or _by_state(priors))
+    is_anonymous = are_ties_even and not (is_given or given or data.has_labels or _by_state(priors))
     if sample is None:
-        climber.climb([run := Run(objective.constrained(structure))])
+        baum_welch.climb([climb := Climb(structure)])
     else:
         if is_sparse(structure.transitions):
             given.add("transitions")
-        run = search(climber, sample, restarts, given, generator(rng), is_given, is_anonymous)
-    return report(run, climber, alphabet, is_anonymous)
+        climb = search(baum_welch, sample, restarts, given, generator(rng), is_given, is_anonymous)
+    found: Fit[Any] = report(climb, baum_welch, is_anonymous)
+    if keeps_numbers:
+        return replace(found, model=found.model.replace(start=found.model.start))
+    return found
+
+
+def _is_stationary(model: HMM) -> bool:
+    return isinstance(model.start_part, StationaryStart)
 
 
 def _partitions(x: Any, labels: Any, weights: Any) -> Partitions:
@@ -134,16 +166,6 @@ def _refuse_options_from_nothing(model: HMM, n_states: int | None, **options: An
     for name, value in options.items():
         if value is not None and value is not False:
             raise HMMError(f"{name} is for a fit from nothing. Set it in the starting model.")
-
-
-def _check_stationary(model: HMM, masks: Mapping[str, Any]) -> None:
-    if "start" in masks:
-        raise HMMError(
-            "with stationary=True the start follows the transitions: it cannot be fixed."
-        )
-    if is_sparse(model.transitions):
-        raise HMMError("stationary=True needs dense transitions. Give them as a NumPy array.")
-    model.stationary()  # It explains itself if there is none, or more than one.
 
 
 def _bounds(emissions: Emissions, data: Dataset) -> dict[str, Any]:

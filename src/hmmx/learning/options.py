@@ -1,6 +1,6 @@
 """Reading `fixed`, `prior` and `initial`, which all speak of parameters by name."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,17 @@ from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Mixture, PseudoData
 from hmmx.errors import HMMError, suggestion
-from hmmx.learning.estimate import Estimate
-from hmmx.parameters.reading import is_sparse, read_numbers, require, with_labels
+from hmmx.model import HMM
+from hmmx.parameters.constraints import Positive
+from hmmx.parameters.reading import read_numbers, require, with_labels
 
 
-class Parameters:
+class NamedParameters:
     """The parameters of a model, found by their names or by the names of their groups."""
 
-    def __init__(self, estimate: Estimate, states: Alphabet) -> None:
-        self.estimate, self.states = estimate, states
-        self.arrays, self.leaves = estimate.arrays(), estimate.emissions.leaves()
+    def __init__(self, model: HMM) -> None:
+        self.model, self.states, self.declared = model, model.alphabet, model.declared()
+        self._emitting = model.emissions.arrays().keys()
 
     def read_fixed(self, fixed: Any) -> dict[str, Any]:
         """A mask for each parameter that has frozen entries."""
@@ -29,18 +30,18 @@ class Parameters:
         if not isinstance(fixed, Mapping):
             fixed = dict.fromkeys(map(str, fixed), True)
         masks: dict[str, Any] = {}
-        for name, given in self._entries(fixed):
-            for path in self._find(name, "fixed"):
-                mask = self._read(f"fixed[{name!r}]", given, path, "mask")
+        for name, given in self.entries(fixed):
+            for path in self.find(name, "fixed"):
+                mask = self.read(f"fixed[{name!r}]", given, path, "mask")
                 masks[path] = mask + masks[path] if path in masks else mask
         return {path: mask for path, mask in masks.items() if mask.sum()}
 
     def read_prior(self, prior: Any) -> dict[str, Any]:
         """Pseudo-counts or PseudoData for each parameter that has a prior."""
         priors, is_named = {}, isinstance(prior, Mapping)
-        for name, given in self._entries(prior) if is_named else [("all", prior)]:
+        for name, given in self.entries(prior) if is_named else [("all", prior)]:
             kind = PseudoData if isinstance(given, PseudoData) else float
-            paths = self._find(name, "prior") if is_named else list(self.arrays)
+            paths = self.find(name, "prior") if is_named else list(self.declared)
             if not (takers := [path for path in paths if self._prior_kind(path) is kind]):
                 forms = {float: "pseudo-counts", PseudoData: "hmmx.PseudoData(total, count)"}
                 form = next((forms[k] for p in paths if (k := self._prior_kind(p))), "no prior")
@@ -49,25 +50,20 @@ class Parameters:
                 priors[path] = self._one_prior(f"prior[{name!r}]", given, path)
         return priors
 
-    def with_initial(self, initial: Any) -> tuple[Estimate, set[str]]:
+    def with_initial(self, initial: Any) -> tuple[HMM, set[str]]:
         """The model with some values given, and the names of those."""
         if not isinstance(initial, Mapping):
             raise HMMError(f"initial is {initial!r:.60}. Give a dict of values by parameter name.")
         given = {
-            path: self._read(f"initial[{name!r}]", values, path, "values")
-            for name, values in self._entries(initial)
-            for path in self._find(name, "initial")
+            path: self.read(f"initial[{name!r}]", self._worded(path, values), path, "values")
+            for name, values in self.entries(initial)
+            for path in self.find(name, "initial")
         }
-        chain = {name: given[name] for name in given.keys() - self.leaves}
-        if self.estimate.end is not None and len(chain.keys() & {"transitions", "end"}) == 1:
+        if self.model.end is not None and len(given.keys() & {"transitions", "end"}) == 1:
             raise HMMError("initial needs both transitions and end, or neither.")
-        emissions = self.estimate.emissions.unchecked(
-            **{n: given[n] for n in given if n not in chain}
-        )
-        model = self.estimate._replace(emissions=emissions, **chain).model(self.states)
-        return Estimate(model.start, model.transitions, model.end, model.emissions), set(given)
+        return self.model.unchecked(**given).checked(), set(given)
 
-    def _entries(self, by_name: Mapping[Any, Any], group: str = "") -> Iterator[tuple[str, Any]]:
+    def entries(self, by_name: Mapping[Any, Any], group: str = "") -> Iterator[tuple[str, Any]]:
         """Names and values, with {"step": {"shapes": …}} read as {"step.shapes": …}."""
         for key, given in by_name.items():
             name = f"{group}{key}"
@@ -75,39 +71,45 @@ class Parameters:
                 self.states.find(inner) is None and self._paths(f"{name}.{inner}")
                 for inner in given
             ):
-                yield from self._entries(given, f"{name}.")
+                yield from self.entries(given, f"{name}.")
             else:
                 yield name, given
 
     def _paths(self, name: str) -> list[str]:
         """What a name covers. It is a parameter's, or any part of "emissions.step.shapes"."""
-        if name in self.arrays:
+        if name in self.declared:
             return [name]
-        if name == "components" and isinstance(self.estimate.emissions, Mixture):
-            return [path for path in self.leaves if path != "weights"]
-        return [path for path in self.leaves if f".{name}." in f".emissions.{path}."]
+        if name == "components" and isinstance(self.model.emissions, Mixture):
+            return [path for path in self._emitting if path != "weights"]
+        return [
+            path
+            for path in self.declared
+            if f".{name}." in (f".emissions.{path}." if path in self._emitting else f".{path}.")
+        ]
 
-    def _find(self, name: str, option: str) -> list[str]:
+    def find(self, name: str, option: str) -> list[str]:
         if (paths := self._paths(name)) or name == "emissions":  # Precomputed has no parameters.
             return paths
-        valid = dict.fromkeys(
-            [*self.arrays, *(own for _, own in self.leaves.values()), "emissions"]
-        )
+        own_names = (each.name for each in self.declared.values())
+        valid = dict.fromkeys([*self.declared, *own_names, "emissions"])
         raise HMMError(f"{option} names {name!r}, which the model lacks. {suggestion(name, valid)}")
 
+    def _worded(self, path: str, values: Any) -> Any:
+        is_word = path == "start" and isinstance(values, str)
+        return self.model.replace(start=values).start if is_word else values
+
     def _prior_kind(self, path: str) -> type | None:
-        if path not in self.leaves:
-            return float
-        family, name = self.leaves[path]
-        return family.priors.get(name)
+        return self.declared[path].part.prior_kind(self.declared[path].name)
 
     def _one_prior(self, place: str, given: Any, path: str) -> Any:
         if not isinstance(given, PseudoData):
-            return self._read(place, given, path, "pseudo-counts")
-        total = self._read(f"{place}.total", given.total, path, "values")
-        count = self._read(f"{place}.count", given.count, "start", "values")[:, None]
-        family, name = self.leaves[path]
-        if count.min() < 0 or (total.min() < 0 and name in family.magnitudes):
+            return self.read(place, given, path, "pseudo-counts")
+        total = self.read(f"{place}.total", given.total, path, "values")
+        count = _broadcast(f"{place}.count", given.count, [self.states], (len(self.states),))[
+            :, None
+        ]
+        _, name, _, constraint = self.declared[path]
+        if count.min() < 0 or (total.min() < 0 and isinstance(constraint, Positive)):
             raise HMMError(f"{place} is negative: {given!r:.200}.")
         if name == "covariances" and not _are_sums_of_squares(total):
             raise HMMError(f"{place}.total must be symmetric and positive semi-definite.")
@@ -115,34 +117,44 @@ class Parameters:
             raise HMMError(f"{place} has a total but a count of 0. Give a positive count.")
         return PseudoData(total, count)
 
-    def _read(self, place: str, given: Any, path: str, kind: str) -> Any:
+    def read(self, place: str, given: Any, path: str, kind: str) -> Any:
         """An array in the parameter's shape. It may be given by name, or broadcast."""
-        shape = self.arrays[path].shape
-        family = self.leaves[path][0] if path in self.leaves else None
-        axes = self.states, self.states if family is None else getattr(family, "alphabet", None)
+        part, name, entries, _ = self.declared[path]
+        shape, axes = part.table_shape(name), part.axes(name, self.states)
         if kind == "mask" and isinstance(given, Mapping) and len(shape) > 1:
             given = {
                 state: np.full(shape[1:], row) if np.isscalar(row) else row
                 for state, row in given.items()
             }
-        is_one = np.isscalar(given) or given is None
-        keeps_sparse = is_sparse(self.arrays[path])
-        numbers = read_numbers(place, [given] if is_one else with_labels(given), axes, keeps_sparse)
-        if kind == "mask":
-            require(place, numbers, lambda m: (m == 0) | (m == 1), "is not True or False")
-        if kind == "pseudo-counts":
-            require(place, numbers, lambda counts: counts > -1, "must be more than -1")
-        values = numbers.values.astype(bool) if kind == "mask" else numbers.values
-        if values.shape == shape:
-            return values
-        if kind == "mask" and values.shape == shape[:1]:
-            values = values.reshape(-1, *[1] * (len(shape) - 1))
-        elif values.squeeze().shape == tuple(length for length in shape if length > 1):
-            values = values.reshape(shape)
-        try:
-            return np.broadcast_to(values, shape)
-        except ValueError:
-            raise HMMError(f"{place} has shape {numbers.shape}, but {path} has {shape}.") from None
+        table = _broadcast(place, given, axes, shape, kind, keeps_sparse=entries.shape != shape)
+        return part.entries(name, table)
+
+
+def _broadcast(
+    place: str,
+    given: Any,
+    axes: Sequence[Alphabet | None],
+    shape: tuple[int, ...],
+    kind: str = "values",
+    keeps_sparse: bool = False,
+) -> Any:
+    is_one = np.isscalar(given) or given is None
+    numbers = read_numbers(place, [given] if is_one else with_labels(given), axes, keeps_sparse)
+    if kind == "mask":
+        require(place, numbers, lambda m: (m == 0) | (m == 1), "is not True or False")
+    if kind == "pseudo-counts":
+        require(place, numbers, lambda counts: counts > -1, "must be more than -1")
+    values = numbers.values.astype(bool) if kind == "mask" else numbers.values
+    if values.shape == shape:
+        return values
+    if kind == "mask" and values.shape == shape[:1]:
+        values = values.reshape(-1, *[1] * (len(shape) - 1))
+    elif values.squeeze().shape == tuple(length for length in shape if length > 1):
+        values = values.reshape(shape)
+    try:
+        return np.broadcast_to(values, shape)
+    except ValueError:
+        raise HMMError(f"{place} has shape {numbers.shape}, but needs {shape}.") from None
 
 
 def _are_sums_of_squares(totals: Floats) -> bool:

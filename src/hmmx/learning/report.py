@@ -1,4 +1,4 @@
-"""Turning a finished run into a `Fit`, with notes on whatever went amiss."""
+"""Turning a finished climb into a `Fit`, with notes on whatever went amiss."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,39 +6,39 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.data.alphabet import Alphabet, Name
-from hmmx.emissions.rules import NEGLIGIBLE
-from hmmx.learning.climbing import Climber, Run
+from hmmx.learning.baum_welch import BaumWelch, Climb
 from hmmx.learning.results import Fit
 from hmmx.parameters.reading import place
+from hmmx.parameters.rules import NEGLIGIBLE
 
 _MOST_NAMED = 6
 
 
-def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: bool) -> Fit:
-    estimate, order = run.model, list(range(len(states)))
+def report(climb: Climb, baum_welch: BaumWelch, in_canonical_order: bool) -> Fit:
+    states, order = climb.model.alphabet, list(range(climb.model.n_states))
     if in_canonical_order:
-        order = np.lexsort(estimate.emissions.positions().T[::-1]).tolist()
-        estimate = estimate.reordered(order)
+        order = np.lexsort(climb.model.emissions.positions().T[::-1]).tolist()
+    model = climb.model.take(order)
+    floored = {name: entries[order] for name, entries in climb.bounded.items()}
 
     unused = never_left = np.zeros(len(states), bool)
-    if run.counts.start is not None:
-        objective = climber.objective
-        exits = objective.exits.by_state(objective.exit_counts(run.counts))[order]
-        unused = exits + run.counts.end[order] <= NEGLIGIBLE
+    if climb.expected.transitions is not None and climb.expected.lasts is not None:
+        exits = climb.expected.transitions["departures"][order]
+        unused = exits + climb.expected.lasts[order] <= NEGLIGIBLE
         never_left = (exits <= NEGLIGIBLE) & ~unused
 
     def names(chosen: Booleans) -> tuple[Name, ...]:
         return tuple(states.names[state] for state in np.flatnonzero(chosen))
 
-    converged = run.has_settled(climber.least_gain())
-    notes = list(_floor_notes(estimate.bounded, states))
-    if not converged and not run.is_stopped:
+    converged = climb.has_settled(baum_welch.least_gain())
+    notes = list(_floor_notes(floored, states))
+    if not converged and not climb.is_stopped:
         notes.append(
-            f"The fit stopped at max_iter={climber.max_iter}, and has not converged. "
+            f"The fit stopped at max_iter={baum_welch.max_iter}, and has not converged. "
             "Fit again from its model to go on."
         )
-    if in_canonical_order and run.n_updates:
-        positions = estimate.emissions.positions()
+    if in_canonical_order and climb.n_updates:
+        positions = model.emissions.positions()
         is_twin = np.isclose(positions[1:], positions[:-1], rtol=1e-12, atol=0).all(axis=1)
         if (twins := np.append(is_twin, False) | np.append(False, is_twin)).any():
             notes.append(f"The data supports fewer states: {_states(names(twins))} include twins.")
@@ -49,13 +49,13 @@ def report(run: Run, climber: Climber, states: Alphabet, in_canonical_order: boo
     if never_left.any():
         notes.append(f"No step follows {_states(names(never_left))}, so the transitions are kept.")
     return Fit(
-        model=estimate.model(states),
-        history=np.array(run.history),
-        objectives=np.array(run.objectives),
-        stop_reason="converged" if converged else "callback" if run.is_stopped else "max_iter",
-        n_parameters=climber.objective.n_free(),
-        n_observations=climber.data.n_observed,
-        floored=dict(estimate.bounded),
+        model=model,
+        history=np.array(climb.history),
+        objectives=np.array(climb.objectives),
+        stop_reason="converged" if converged else "callback" if climb.is_stopped else "max_iter",
+        n_parameters=baum_welch.objective.space.n_free,
+        n_observations=baum_welch.data.n_observed,
+        floored=floored,
         unused_states=names(unused),
         notes=tuple(notes),
     )

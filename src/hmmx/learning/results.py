@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, NamedTuple
 
 from hmmx.arrays import Booleans, Floats
 from hmmx.data.alphabet import Name
+from hmmx.emissions.base import Family
 from hmmx.model import HMM
 
 Criterion = Literal["aic", "bic"]
@@ -26,7 +27,7 @@ class Progress(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Generic[Family]):
     """A fitted model, and how it was reached.
 
     Attributes:
@@ -41,7 +42,7 @@ class Fit:
         notes: sentences on all of the above that deserves attention.
     """
 
-    model: HMM
+    model: HMM[Family]
     history: Floats
     objectives: Floats
     stop_reason: Literal["converged", "max_iter", "callback"]
@@ -82,14 +83,14 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Selection:
+class Selection(Generic[Family]):
     """Fits side by side. `selection[k]` is the one with k states."""
 
-    fits: tuple[Fit, ...]
+    fits: tuple[Fit[Family], ...]
     criterion: Criterion
 
     @property
-    def best(self) -> Fit:
+    def best(self) -> Fit[Family]:
         """The lowest by the criterion. A fit with a collapsed state never beats one without."""
 
         def rank(fit: Fit) -> tuple[bool, float]:
@@ -99,13 +100,13 @@ class Selection:
 
         return min(self.fits, key=rank)
 
-    def __getitem__(self, n_states: int) -> Fit:
+    def __getitem__(self, n_states: int) -> Fit[Family]:
         by_size = {fit.model.n_states: fit for fit in self.fits}
         if n_states not in by_size:
             raise KeyError(f"no fit has {n_states!r} states. Choose from {list(by_size)}.")
         return by_size[n_states]
 
-    def __iter__(self) -> Iterator[Fit]:
+    def __iter__(self) -> Iterator[Fit[Family]]:
         return iter(self.fits)
 
     def __len__(self) -> int:

@@ -1,9 +1,10 @@
 """Choosing the number of states."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
 
+from hmmx.emissions.base import Family, Spec
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import whole_number
 from hmmx.learning.data.examples import rereadable
@@ -17,11 +18,11 @@ _CRITERIA = ("aic", "bic")
 
 def select(
     x: Any,
-    family: Any,
+    family: type[Family] | Spec[Family] | Mapping[Any, Any],
     n_states: Iterable[int] = range(1, 6),
     criterion: Criterion = "bic",
     **options: Any,
-) -> Selection:
+) -> Selection[Family]:
     """Fit each number of states from nothing, with the options of `fit`, and compare the fits."""
     if (chosen := str(criterion).lower()) not in _CRITERIA:
         raise HMMError(f"criterion={criterion!r} is unknown. {suggestion(criterion, _CRITERIA)}")

@@ -12,13 +12,13 @@ from itertools import accumulate
 import numpy as np
 
 from hmmx.arrays import Integers
-from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Emissions
-from hmmx.emissions.sums import total
 from hmmx.errors import HMMError
 from hmmx.learning.data.partitions import InMemory, Partitions
-from hmmx.learning.data.shard import Shard, Summary, Wanted
-from hmmx.learning.estimate import Counts, Estimate
+from hmmx.learning.data.shard import Shard, Summary
+from hmmx.learning.e_step import Expected, Wanted
+from hmmx.model import HMM
+from hmmx.sums import total
 
 _STRETCHES = 16
 _AFTER_FIRST_LABEL = 64
@@ -37,11 +37,12 @@ class Dataset:
         heaviest = max((each.heaviest for each in summaries), default=1.0)
         self.unit = min(heaviest, 1.0)  # Small weights shrink every gain, so gains go by this.
         self.n_unlabelled = sum(each.n_unlabelled for each in summaries)
+        self.has_labels = any(each.has_labels for each in summaries)
         self._first_labelled: dict[int, int] = {}
         for first, summary in zip(self._firsts, summaries, strict=False):
             for state, step in summary.first_labelled.items():
                 self._first_labelled.setdefault(state, first + step)
-        if not self.n_observed and self.n_unlabelled == self.n_steps:
+        if not self.n_observed and not self.has_labels:
             raise HMMError(
                 "there are no observations to fit: the data is empty, all missing or of weight 0."
             )
@@ -49,19 +50,19 @@ class Dataset:
             raise HMMError(f"the largest weight is only {heaviest:.3g}. Divide them all by it.")
 
     @classmethod
-    def read(cls, examples: Partitions, emissions: Emissions, states: Alphabet) -> Dataset:
-        return cls(examples.transform(partial(Shard.read, emissions, states)), emissions)
+    def read(cls, examples: Partitions, model: HMM) -> Dataset:
+        return cls(examples.transform(partial(Shard.read, model)), model.emissions)
 
     def holding(self, shard: Shard) -> Dataset:
         return Dataset(InMemory([shard]), self._emissions)
 
-    def gather(self, requests: Sequence[tuple[Estimate, Wanted]]) -> list[Counts]:
+    def gather(self, requests: Sequence[tuple[HMM, Wanted]]) -> list[Expected]:
         """The E step for each of some models, in one visit to the data."""
         by_shard = self._shards.collect(partial(_gather, requests))
         if len(by_shard) == 1:
             return by_shard[0]
         return [
-            Counts(*map(total, zip(*each, strict=True))) for each in zip(*by_shard, strict=True)
+            Expected(*map(total, zip(*each, strict=True))) for each in zip(*by_shard, strict=True)
         ]
 
     def sample(self, size: int) -> Shard:
@@ -82,7 +83,7 @@ def _summary(emissions: Emissions, _: int, shard: Shard) -> Summary:
     return shard.summary(emissions)
 
 
-def _gather(requests: Sequence[tuple[Estimate, Wanted]], _: int, shard: Shard) -> list[Counts]:
+def _gather(requests: Sequence[tuple[HMM, Wanted]], _: int, shard: Shard) -> list[Expected]:
     return shard.gather(requests)
 
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
-from hmmx.learning.estimate import Estimate
 from hmmx.learning.search.clustering import k_means
 from hmmx.learning.search.starts import Starts
+from hmmx.model import HMM
 
 _MOST_DOUBT = 0.05
 _LEAST_LOG_DENSITY = -1e100
 
 
-def rearranged(starts: Starts, model: Estimate, count: int) -> list[Estimate]:
+def rearranged(starts: Starts, model: HMM, count: int) -> list[HMM]:
     """Each start hands the steps of one state to another, and then splits some state in two."""
     n_states, rng, sample = starts.n_states, starts.rng, starts.sample
     posteriors, _ = engine.smooth(
-        model.chain(), sample.scores(model.emissions), sample.data.offsets
+        model.chain_for(sample), model.scores(sample), sample.data.offsets
     )
     # Drawn, and not the likeliest, so that states which overlap keep their spread.
     path = (posteriors.cumsum(axis=1)[:, :-1] < rng.random((len(posteriors), 1))).sum(axis=1)

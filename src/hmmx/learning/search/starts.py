@@ -12,11 +12,12 @@ from functools import cached_property
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.rules import Rules
 from hmmx.learning.data.shard import Shard
-from hmmx.learning.estimate import Estimate
 from hmmx.learning.objective import Objective
 from hmmx.learning.search.clustering import k_means, predictive_parts, window_averages
+from hmmx.model import HMM
+from hmmx.parameters.rules import Rules
+from hmmx.transitions import Transitions
 
 _JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
 _LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3
@@ -36,9 +37,9 @@ class Starts:
         emissions, rules = self.blank.emissions, objective.rules
         self.n_steps, self.n_states = len(self.values), emissions.n_states
         held = {n: np.ones(a.shape, bool) for n, a in emissions.arrays().items() if n in given}
-        self.rules = Rules.of({**rules.fixed, **held}, rules.prior, rules.bounds)
+        self.rules = Rules.of({**rules.fixed, **held}, rules.prior, rules.bounds, rules.ties)
         self.has_given_emissions = bool(held)
-        self.labels = sample.labels_or(self.n_states)
+        self.labels = sample.known_states(self.n_states)
         self.step_weights = sample.weights_or_ones().repeat(sample.data.lengths)[:, None]
         self.follows = np.ones(self.n_steps, bool)  # Whether a step has one before it.
         self.follows[sample.data.offsets[:-1]] = False
@@ -54,40 +55,43 @@ class Starts:
             features /= np.sqrt(_MOST_FEATURES)
         self.features = features + _JITTER * rng.standard_normal(features.shape)
 
-    def draw(self, count: int) -> list[Estimate]:
+    def draw(self, count: int) -> list[HMM]:
         """Starts of all the kinds, in turn."""
         kinds = [self._sticky, self._by_memory, self._by_value, self._sticky, self._by_context]
         kinds += [self._by_memory, self._sticky, self._at_random, self._by_value, self._by_time]
         kinds += [self._by_rarity] * (self.n_states > 1)
-        if "transitions" in self.given or not self.blank.transitions.all():
+        moves = self.blank.transition_part.declared().values()
+        if "transitions" in self.given or any(
+            each.constraint.is_structural(each.values).any() for each in moves
+        ):
             kinds.insert(0, self._by_time)
         if self.has_given_emissions:
             kinds.insert(0, self._as_given)
         return [kinds[n % len(kinds)]() for n in range(count)]
 
-    def _sticky(self) -> Estimate:
+    def _sticky(self) -> HMM:
         """For regimes that show only in long averages, as in a genome."""
         width = self._window_width()
         groups = self._cluster(self.averaged(width))
         return self.from_groups(groups, stay=1 - 1 / max(width, 3))
 
-    def _by_value(self) -> Estimate:
+    def _by_value(self) -> HMM:
         return self.from_groups(self._cluster(self.features))
 
-    def _by_context(self) -> Estimate:
+    def _by_context(self) -> HMM:
         """For states that emit alike, and differ in what comes before and after."""
         return self.from_groups(self._cluster(self.in_context()))
 
-    def _by_memory(self) -> Estimate:
+    def _by_memory(self) -> HMM:
         """For states that overlap, and show mostly in how one step predicts the next."""
         return self.from_groups(self._cluster(self.remembered()))
 
-    def _at_random(self) -> Estimate:
+    def _at_random(self) -> HMM:
         directions = self.rng.standard_normal((self.features.shape[1], self.n_states))
         noise = self.rng.gumbel(size=(self.n_steps, self.n_states))
         return self.from_groups((self.features @ directions + noise).argmax(axis=1))
 
-    def _by_rarity(self) -> Estimate:
+    def _by_rarity(self) -> HMM:
         """For a state of brief, unusual spells: it gets the steps most like the most unusual."""
         points = self.averaged(3)
         likeness = points @ points[np.vecdot(points, points).argmax()]
@@ -95,16 +99,16 @@ class Starts:
         groups[likeness.argsort()[-max(self.n_steps // 200, _FEWEST_RARE) :]] = self.n_states - 1
         return self.from_groups(groups, most_doubt=10 * _LEAST_DOUBT)
 
-    def _by_time(self) -> Estimate:
+    def _by_time(self) -> HMM:
         """For states that come in order: each sequence is cut into equal parts."""
         data = self.sample.data
         places = np.arange(self.n_steps) - data.offsets[:-1].repeat(data.lengths)
         return self.from_groups(places * self.n_states // data.lengths.repeat(data.lengths))
 
-    def _as_given(self) -> Estimate:
+    def _as_given(self) -> HMM:
         return self.from_groups(self.pooled.log_density(self.values).argmax(axis=1))
 
-    def with_twins(self, count: int) -> list[Estimate]:
+    def with_twins(self, count: int) -> list[HMM]:
         """Starts with fewer distinct states. Updates treat twins alike, so they stay twins."""
         models = []
         for n in range(count):
@@ -116,13 +120,13 @@ class Starts:
                 model.transitions[np.ix_(originals, originals)] / np.bincount(originals)[originals]
             )
             emissions = model.emissions.take(originals.tolist())
-            model = model._replace(transitions=self._within_structure(counts), emissions=emissions)
+            model = model.with_parts(transitions=self._transitions(counts), emissions=emissions)
             models.append(self.objective.constrained(model))
         return models
 
-    def alike(self) -> Estimate:
+    def alike(self) -> HMM:
         """The model in which every state is the whole sample."""
-        return self.blank._replace(emissions=self.pooled)
+        return self.blank.with_parts(emissions=self.pooled)
 
     def values_alone(self) -> Floats:
         return self.features
@@ -150,14 +154,14 @@ class Starts:
         return self._log_uniform(2, max(self.n_steps / (5 * self.n_states), 3))
 
     def _cluster(self, points: Floats) -> Integers:
-        return k_means(points, self.n_states, self.rng, self.sample.labels)
+        return k_means(points, self.n_states, self.rng, self.labels)
 
     def _log_uniform(self, low: float, high: float) -> float:
         return float(low * (high / low) ** self.rng.random())
 
     def from_groups(
         self, groups: Integers, stay: float | None = None, most_doubt: float = _MOST_DOUBT
-    ) -> Estimate:
+    ) -> HMM:
         """A model that puts the steps in these states. Some doubt keeps every value possible."""
         n_states, blank = self.n_states, self.blank
         doubt = self._log_uniform(_LEAST_DOUBT, most_doubt)
@@ -168,7 +172,7 @@ class Starts:
             posteriors *= self.step_weights
             emissions = emissions.started(self.values, posteriors, self.rules, self.rng)
 
-        transitions = blank.transitions
+        transitions = None
         if "transitions" not in self.given:
             if stay is None:
                 pairs = (np.roll(groups, 1) * n_states + groups)[self.follows]
@@ -179,11 +183,9 @@ class Starts:
                 counts += doubt * counts.mean(axis=1, keepdims=True)
             else:
                 counts = np.eye(n_states) * stay + (1 - stay) / n_states
-            transitions = self._within_structure(counts.astype(np.float64))
-        return self.objective.constrained(Estimate(blank.start, transitions, blank.end, emissions))
+            transitions = self._transitions(counts.astype(np.float64))
+        return self.objective.constrained(blank.with_parts(None, transitions, emissions))
 
-    def _within_structure(self, counts: Floats) -> Floats:
-        """Rows in proportion to the counts, with the blank's zeros, frozen entries and ends."""
-        old, mask = self.blank.transitions, self.rules.mask("transitions")
-        mask = np.zeros(old.shape, bool) if mask is None else mask
-        return Rules.of({"rows": mask}).shares("rows", counts * (old > 0), old)
+    def _transitions(self, counts: Floats) -> Transitions:
+        part = self.blank.transition_part
+        return part.started(counts, self.rules.under(part.prefix))

@@ -1,22 +1,36 @@
 """The states of a model and the probabilities of moving among them, read and checked."""
 
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
+from hmmx import limits
 from hmmx.data.alphabet import Alphabet
-from hmmx.errors import HMMError
+from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import normalise, normalise_with_end
 from hmmx.parameters.reading import Numbers, read_numbers, with_labels
+from hmmx.transitions.base import Transitions
+from hmmx.transitions.longrun import unique_stationary_distribution
+from hmmx.transitions.matrix import Matrix
+from hmmx.transitions.start import GivenStart, Start, StationaryStart
+
+START_WORDS = ("uniform", "stationary")
 
 
 def read_structure(
     start: Any, transitions: Any, end: Any, states: Any, emitting: Alphabet | int
-) -> tuple[Alphabet, dict[str, Numbers]]:
-    """The states, and "start", "transitions" and any "end" in their order.
+) -> tuple[Alphabet, Start, Transitions]:
+    """The states, and the parts for the start and the transitions, in their order.
 
     `emitting` is what the emissions know of the states: their names, or else their number.
     """
-    given = {"start": start, "transitions": transitions, **({} if end is None else {"end": end})}
+    if isinstance(start, str) and start not in START_WORDS:
+        hint = suggestion(start, START_WORDS)
+        raise HMMError(f"start is {start!r:.60}. Give probabilities, or a word for them. {hint}")
+    given = {} if isinstance(start, str) else {"start": start}
+    given |= {"transitions": transitions} | ({} if end is None else {"end": end})
     given = {name: with_labels(value) for name, value in given.items()}
     if states is None:
         states = _named_states(given, emitting)
@@ -35,14 +49,23 @@ def read_structure(
                 f"for {len(states)} states."
             )
 
-    numbers["start"] = normalise("start", numbers["start"], (states,))
+    first = None if isinstance(start, str) else normalise("start", numbers["start"], (states,))
     if end is None:
-        numbers["transitions"] = normalise("transitions", numbers["transitions"], (states, states))
+        matrix = Matrix(normalise("transitions", numbers["transitions"], (states, states)))
     else:
-        numbers["transitions"], numbers["end"] = normalise_with_end(
-            numbers["transitions"], numbers["end"], states
-        )
-    return states, numbers
+        matrix = Matrix(*normalise_with_end(numbers["transitions"], numbers["end"], states))
+    if first is not None:
+        return states, GivenStart(first), matrix
+    if start == "uniform":
+        return states, GivenStart(_uniform(len(states))), matrix
+    settled = unique_stationary_distribution(matrix.matrix, matrix.end, states)
+    return states, StationaryStart(Numbers(settled)), matrix
+
+
+def _uniform(size: int) -> Numbers:
+    """As ratios, if there are few enough states for a worked solution to show them."""
+    shown = range(size if size <= limits.MAX_WORKED_STATES else 0)
+    return Numbers(np.full(size, 1 / size), {(state,): Fraction(1, size) for state in shown})
 
 
 def _named_states(given: dict[str, Any], emitting: Alphabet | int) -> Alphabet | None:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from hmmx.arrays import slices
 
-Statistics: TypeAlias = dict[str, Any]
+Statistics: TypeAlias = dict[Any, Any]
 _Sum = TypeVar("_Sum")
 
 _BLOCK_CELLS = 1 << 16  # NumPy's temporaries for a block of this size stay in the cache.

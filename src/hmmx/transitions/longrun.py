@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
-from hmmx.inference.problem import Model
 from hmmx.parameters.reading import is_sparse
 
 _LARGEST_ELIMINATED = 1_000
@@ -16,29 +16,32 @@ _SHIFT = 1e-14
 _INVERSE_ITERATIONS = 8
 
 
-def stationary(model: Model) -> Floats:
-    chain = model.chain
-    if chain.end is not None:
+def stationary_distribution(matrix: Any) -> Floats:
+    """For a dense or sparse matrix that has only one."""
+    if matrix.shape[0] <= _LARGEST_ELIMINATED:
+        return _by_elimination(matrix.toarray() if is_sparse(matrix) else matrix.copy())
+    return unique_stationary_distribution(matrix, None, Alphabet.numbered(matrix.shape[0], "state"))
+
+
+def unique_stationary_distribution(matrix: Any, end: Floats | None, states: Alphabet) -> Floats:
+    """The same for any model's matrix, or an error that says why there is none or more than one."""
+    if end is not None:
         raise HMMError(
             "a model with end probabilities stops, so it has no stationary distribution."
         )
-    members = np.arange(chain.n_states)
-    matrix: Any = chain.transitions
-    if len(chain.edges.sources) < chain.n_states**2:
-        classes, closed = closed_classes(chain.edges.sources, chain.edges.targets, chain.n_states)
-        if len(closed) > 1:
-            first, second = (model.alphabet.names[(classes == c).argmax()] for c in closed[:2])
-            raise HMMError(
-                f"the stationary distribution is not unique: the states {first!r} and {second!r} "
-                "cannot reach each other, so the long run depends on the start. Use forecast."
-            )
-        members = np.flatnonzero(classes == closed[0])
-        matrix = matrix[members][:, members]
-    result = np.zeros(chain.n_states)
-    if len(members) > _LARGEST_ELIMINATED:
-        result[members] = _by_iteration(matrix)
-    else:
-        result[members] = by_elimination(matrix.toarray() if is_sparse(matrix) else matrix.copy())
+    classes, closed = np.zeros(len(states), int), np.zeros(1, int)
+    if not matrix.min() > 0:
+        sources, targets = matrix.nonzero()
+        classes, closed = closed_classes(sources, targets, len(states))
+    if len(closed) > 1:
+        first, second = (states.names[(classes == c).argmax()] for c in closed[:2])
+        raise HMMError(
+            f"the stationary distribution is not unique: the states {first!r} and {second!r} "
+            "cannot reach each other, so the long run depends on the start. Use forecast."
+        )
+    members, result = np.flatnonzero(classes == closed[0]), np.zeros(len(states))
+    solve = _by_iteration if len(members) > _LARGEST_ELIMINATED else stationary_distribution
+    result[members] = solve(matrix[members][:, members])
     return result
 
 
@@ -53,7 +56,7 @@ def closed_classes(sources: Integers, targets: Integers, size: int) -> tuple[Int
     return classes, np.setdiff1d(np.arange(count), leaving)
 
 
-def by_elimination(matrix: Floats) -> Floats:
+def _by_elimination(matrix: Floats) -> Floats:
     """The method of Grassmann, Taksar and Heyman, in place.
 
     It never subtracts, so it stays accurate where switches are as rare as 1e-300.

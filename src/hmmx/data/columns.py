@@ -1,0 +1,52 @@
+"""Finding a model's observations in a table by the names of their columns."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hmmx.data.frames import as_array, from_columns
+from hmmx.data.sequences import Indices, Sequences
+from hmmx.errors import HMMError, suggestion
+
+
+def read_column_names(given: Any) -> tuple[str, ...]:
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, Iterable) or not (columns := tuple(map(str, names))):
+        raise HMMError(f"columns is {given!r:.60}. Give a list of names.")
+    if len(set(columns)) < len(columns):
+        raise HMMError(f"the columns {columns!r:.200} repeat a name. Names must be distinct.")
+    return columns
+
+
+def names_of_columns(x: Any) -> tuple[str, ...] | None:
+    """Those of a table, or of the table in `Sequences`. None if the data has no names.
+
+    The names that pandas and Polars make up for the columns of a bare array do not count.
+    """
+    values = x.values if isinstance(x, Sequences) else x
+    if isinstance(values, str | Indices | list | tuple):
+        return None
+    if isinstance(values, Mapping):
+        names = tuple(map(str, values))
+    elif isinstance(values, np.ndarray) or not hasattr(values, "iloc"):
+        names = as_array(values).dtype.names or ()
+    else:
+        names = tuple(map(str, getattr(values, "columns", ()) if values.ndim == 2 else ()))
+    is_made_up = all(name in (str(n), f"column_{n}") for n, name in enumerate(names))
+    return None if is_made_up else names
+
+
+def named_columns(x: Any, columns: Sequence[str]) -> Any:
+    """A table's columns of these names, in this order. Data without names goes by position."""
+    if (found := names_of_columns(x)) is None or found == tuple(columns):
+        return x
+    for name in columns:
+        if name not in found:
+            raise HMMError(
+                f"the model reads the column {name!r}, which the data lacks. "
+                f"{suggestion(name, found)} To go by position, give an array."
+            )
+    table = as_array(x.values if isinstance(x, Sequences) else x)
+    chosen = from_columns({name: table[name] for name in columns})
+    return x.with_values(chosen) if isinstance(x, Sequences) else chosen

@@ -1,0 +1,101 @@
+"""The common part of families for positive amounts, which may also have a mass at exactly 0."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.independent import Independent
+from hmmx.emissions.numeric import Extent, least_spreads
+from hmmx.parameters.constraints import Constraint, UnitInterval
+from hmmx.parameters.rules import Rules
+from hmmx.sums import Statistics
+
+_MASSES = UnitInterval()
+_BLANK_MASS = 0.1
+
+
+class Amounts(Independent):
+    """A family describes the amounts above 0. They share what `zero_masses` leaves.
+
+    Attributes:
+        zero_masses: each state's probability of exactly 0, or None if 0 cannot be observed.
+    """
+
+    zero_masses: Floats | None
+
+    @abstractmethod
+    def log_densities_above_zero(self, x: Floats) -> Floats: ...
+
+    @abstractmethod
+    def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats: ...
+
+    @abstractmethod
+    def moments_above_zero(self) -> tuple[Floats, Floats]: ...
+
+    def read_zero_masses(self, given: Any) -> None:
+        self.zero_masses = None if given is None else self.per_feature("zero_masses", given)
+
+    def constraint(self, name: str) -> Constraint:
+        return _MASSES if name == "zero_masses" else super().constraint(name)
+
+    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
+        name = type(self).__name__
+        yield x < 0, f"is negative, and {name} is for amounts from 0 up."
+        if self.zero_masses is None:
+            yield x == 0, f"has no {self.family.replace('_', '-')} density. Give it zero_masses."
+
+    def log_densities(self, x: Floats) -> Floats:
+        if self.zero_masses is None:
+            return self.log_densities_above_zero(x)
+        masses = self.over_time(self.zero_masses)
+        with np.errstate(divide="ignore"):
+            densities = self.log_densities_above_zero(np.where(x > 0, x, 1.0)) + np.log1p(-masses)
+            return np.where(x > 0, densities, np.log(masses))
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
+        # An amount can underflow, and only the mass may give a zero.
+        amounts = np.maximum(self.sample_above_zero(states, rng), 1e-300)
+        masses = 0 if self.zero_masses is None else self.zero_masses[states]
+        return np.where(rng.random(amounts.shape) < masses, 0.0, amounts)
+
+    def moments(self) -> tuple[Floats, Floats]:
+        means, variances = self.moments_above_zero()
+        if (masses := self.zero_masses) is None:
+            return means, variances
+        return (1 - masses) * means, (1 - masses) * (variances + masses * means**2)
+
+    def tails(self, encoded: Floats) -> Floats:
+        """`distribution` is that of the amounts above 0."""
+        below, above = super().tails(encoded)
+        masses = 0.0 if self.zero_masses is None else self.table(self.zero_masses)
+        x = encoded[:, None]
+        below_zero = masses * (np.sign(x) + 1) / 2
+        return np.stack(
+            [below_zero + (1 - masses) * below, masses - below_zero + (1 - masses) * above]
+        )
+
+    def updated_masses(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
+        """For a closed-form update whose terms count the "zeros" and the "amounts"."""
+        if self.zero_masses is None:
+            return {}
+        zeros, amounts = statistics["zeros"], statistics["amounts"]
+        return {"zero_masses": rules.mean("zero_masses", zeros, zeros + amounts, self.zero_masses)}
+
+    @staticmethod
+    def least_log_spreads(sample: Floats) -> Floats:
+        """The floor on the standard deviation of log amounts, which round at about 1e-16."""
+        return np.maximum(least_spreads(np.log(np.where(sample > 0, sample, np.nan))), 1e-12)
+
+    @staticmethod
+    def blank_scales_and_masses(survey: Extent, n_states: int) -> tuple[Floats, Floats | None]:
+        """There is a mass at zero for each feature that has zeros."""
+        scales = survey.for_each(n_states, np.where(survey.middle > 0, survey.middle, 1))
+        has_zeros = survey.low == 0
+        return scales, survey.for_each(
+            n_states, _BLANK_MASS * has_zeros
+        ) if has_zeros.any() else None

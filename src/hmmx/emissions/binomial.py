@@ -1,0 +1,94 @@
+"""Emissions that count the successes in a fixed number of trials."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.numeric import Extent
+from hmmx.emissions.special import deviance, log_peak
+from hmmx.errors import HMMError
+from hmmx.parameters.constraints import UnitInterval
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
+
+
+class Binomial(WholeNumbers):
+    """Successes in `n_trials`, each with chance `probabilities[i]` in state i: K, or K×D."""
+
+    family = "binomial"
+    constraints = {"probabilities": UnitInterval()}
+    priors = {"probabilities": float}
+
+    def __init__(self, probabilities: Any, n_trials: int) -> None:
+        self.probabilities = self.per_feature("probabilities", probabilities)
+        if not isinstance(n_trials, int | np.integer) or not 1 <= n_trials < 2**53:
+            raise HMMError(f"n_trials is {n_trials!r:.60}. Give a whole number, 1 or more.")
+        self.n_trials = int(n_trials)
+
+    def parameters(self) -> dict[str, Any]:
+        return {**super().parameters(), "n_trials": self.n_trials}
+
+    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
+        yield from super().outside_support(x)
+        yield x > self.n_trials, f"is more than n_trials, which is {self.n_trials}."
+
+    def log_densities(self, x: Floats) -> Floats:
+        # Two Poisson counts, of successes and of failures, given their sum.
+        n, p = np.array(float(self.n_trials)), self.over_time(self.probabilities)
+        peaks = log_peak(x) + log_peak(n - x) - log_peak(n)
+        return peaks - deviance(x, n * p) - deviance(n - x, n * (1 - p))
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
+        return rng.binomial(self.n_trials, self.probabilities[states])
+
+    def moments(self) -> tuple[Floats, Floats]:
+        means = self.n_trials * self.probabilities
+        return means, means * (1 - self.probabilities)
+
+    def distribution(self) -> Any:
+        from scipy import stats
+
+        return stats.binom(self.n_trials, self.over_time(self.probabilities))
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        return {"successes": x, "failures": self.n_trials - x}
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        name, old = "probabilities", self.probabilities
+        successes, failures = rules.pooled(
+            name,
+            rules.with_pseudo_counts(name, statistics["successes"], old),
+            rules.with_pseudo_counts(name, statistics["failures"], 1 - old),
+        )
+        chances = rules.choose(name, ratio(successes, successes + failures), old)
+        return self.unchecked(probabilities=chances)
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        statistics, p = self.statistics(encoded, posteriors), self.table(self.probabilities)
+        successes, failures = statistics["successes"], statistics["failures"]
+        slopes, information = (
+            successes * (1 - p) - failures * p,
+            (successes + failures) * p * (1 - p),
+        )
+        return {("probabilities",): BlockDerivatives.apart(slopes, information)}
+
+    def log_prior(self, rules: Rules) -> float:
+        outcomes = self.probabilities, 1 - self.probabilities
+        return sum(rules.log_dirichlet("probabilities", each) for each in outcomes)
+
+    @classmethod
+    def blank(cls, survey: Extent, n_states: int, n_trials: int | None = None) -> Self:
+        if n_trials is None:
+            raise HMMError(
+                "the data cannot say how many trials each count is out of. Give that, as in "
+                f"hmmx.Binomial.spec(n_trials={np.nanmax(survey.high, initial=1):.0f})."
+            )
+        return cls(survey.for_each(n_states, 0.5), n_trials)

@@ -1,0 +1,75 @@
+"""Positive amounts whose logs are normal, such as incomes or reaction times."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.numeric import Extent, standardise
+from hmmx.parameters.constraints import Bounds, Positive, Real
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
+
+
+class LogNormal(Amounts):
+    """log x has mean `locations` and standard deviation `scales`. All parameters are K or K×D."""
+
+    family = "log_normal"
+    constraints = {"locations": Real(), "scales": Positive()}
+
+    def __init__(self, locations: Any, scales: Any, zero_masses: Any = None) -> None:
+        self.locations = self.per_feature("locations", locations)
+        self.scales = self.per_feature("scales", scales)
+        self.read_zero_masses(zero_masses)
+
+    def log_densities_above_zero(self, x: Floats) -> Floats:
+        logs, scales = np.log(x), self.over_time(self.scales)
+        squares = ((logs - self.over_time(self.locations)) / scales) ** 2
+        return -0.5 * squares - np.log(scales * math.sqrt(2 * math.pi)) - logs
+
+    def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
+        return rng.lognormal(self.locations[states], self.scales[states])
+
+    def moments_above_zero(self) -> tuple[Floats, Floats]:
+        with np.errstate(over="ignore"):
+            means = np.exp(self.locations + self.scales**2 / 2)
+            return means, means**2 * np.expm1(self.scales**2)
+
+    def distribution(self) -> Any:
+        from scipy import stats
+
+        return stats.lognorm(self.over_time(self.scales), 0, np.exp(self.over_time(self.locations)))
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        deviations = (x > 0) * (np.log(np.where(x > 0, x, 1)) - self.over_time(self.locations))
+        counts = {"zeros": 1.0 * (x == 0), "amounts": 1.0 * (x > 0)}
+        return counts | {"total": deviations, "squares": deviations**2}
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        count, total, centres = (
+            statistics["amounts"],
+            statistics["total"],
+            self.table(self.locations),
+        )
+        locations = rules.choose("locations", centres + ratio(total, count), self.locations)
+        shifts = self.table(locations) - centres
+        squares = np.maximum(statistics["squares"] - shifts * (2 * total - shifts * count), 0)
+        spreads = np.sqrt(ratio(*rules.pooled("scales", squares, count)))
+        scales = rules.choose("scales", spreads, self.scales)
+        masses = self.updated_masses(statistics, rules)
+        return self.unchecked(locations=locations, scales=scales, **masses)
+
+    def bounds(self, sample: Floats) -> dict[str, Bounds]:
+        return {"scales": Bounds(np.minimum(self.least_log_spreads(sample), self.scales))}
+
+    @classmethod
+    def blank(cls, survey: Extent, n_states: int) -> Self:
+        scales, masses = cls.blank_scales_and_masses(survey, n_states)
+        return cls(np.log(scales), np.ones(scales.shape), masses)
+
+    def features(self, encoded: Floats) -> Floats:
+        return standardise(np.log(np.where(encoded > 0, encoded, np.nan)))

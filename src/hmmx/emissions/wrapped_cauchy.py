@@ -1,0 +1,73 @@
+"""Angles with a sharper peak and heavier tails than `VonMises` has."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.angles import Angles, versine
+from hmmx.emissions.numeric import least_spreads
+from hmmx.parameters.constraints import Angle, Bounds, UnitInterval, wrapped
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
+
+
+@dataclass(frozen=True)
+class _BelowOne(UnitInterval):
+    def violations(self, values: Floats) -> tuple[Booleans, str]:
+        return (values < 0) | (values >= 1), "is not from 0 up to, and short of, 1"
+
+    def is_structural(self, values: Floats) -> Booleans:
+        return np.zeros(values.shape, bool)
+
+
+class WrappedCauchy(Angles):
+    """Angles in radians about `means`. A concentration, below 1, is their mean cosine from it."""
+
+    family = "wrapped_cauchy"
+    constraints = {"means": Angle(), "concentrations": _BelowOne()}
+
+    def log_densities(self, x: Floats) -> Floats:
+        rho = self.over_time(self.concentrations)
+        return np.log((1 - rho) * (1 + rho) / (2 * math.pi)) - np.log(self._squared_distances(x))
+
+    def _squared_distances(self, x: Floats) -> Floats:
+        """From each angle, as a point on the unit circle, to the state's mean of such points."""
+        rho = self.over_time(self.concentrations)
+        return (1 - rho) ** 2 + 2 * rho * versine(x - self.over_time(self.means))
+
+    def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
+        rho = self.concentrations[states]
+        tangents = (1 - rho) / (1 + rho) * rng.standard_cauchy(rho.shape)
+        return wrapped(self.means[states] + 2 * np.arctan(tangents))
+
+    def winding(self, angles: Floats) -> Floats:
+        turns, rho = angles - self.table(self.means), self.table(self.concentrations)
+        lead = np.arctan2(rho * np.sin(turns), 1 - rho + rho * versine(turns))
+        reached: Floats = (turns + 2 * lead) / (2 * math.pi)
+        return reached
+
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        weights, turns = 1 / self._squared_distances(x), x - self.over_time(self.means)
+        return {
+            "weight": weights,
+            "sines": weights * np.sin(turns),
+            "versines": weights * versine(turns),
+        }
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        """Reweighting (Kent and Tyler, 1988). Newton's method sticks at a concentration of 0."""
+        sine, spread = (ratio(statistics[n], statistics["weight"]) for n in ("sines", "versines"))
+        means, spread = self.recentred(sine, spread, rules)
+        spread = spread.clip(0, 1)
+        wanted = (1 - spread) / (1 + np.sqrt(spread * (2 - spread)))
+        concentrations = rules.attempt("concentrations", wanted, self.concentrations)
+        return self.unchecked(means=means, concentrations=concentrations)
+
+    def bounds(self, sample: Floats) -> dict[str, Bounds]:
+        highest = 1 - np.maximum(least_spreads(sample), 1e-12)  # 1 − ρ is the peak's half width.
+        return {"concentrations": Bounds(high=np.maximum(highest, self.concentrations))}

@@ -1,0 +1,91 @@
+"""The E step: the likelihood of some data, and the sums that an update or a gradient needs.
+
+The engine's posteriors are the derivatives of the log-likelihood by each log density and each log
+transition. So one pass serves Baum-Welch and direct maximisation alike.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from hmmx import engine
+from hmmx.arrays import Floats
+from hmmx.data.sequences import StepError
+from hmmx.inference.problem import require_possible
+from hmmx.model import HMM
+from hmmx.parameters.derivatives import Derivatives, prefixed
+from hmmx.parts import Encoded
+from hmmx.sums import Statistics, total
+
+Wanted: TypeAlias = Literal["score", "chain", "update", "gradient", "information"]
+"""The score alone; sums for the start and transitions; or those and, for the emissions, their
+statistics, their first derivatives, or their first and second."""
+
+
+class Expected(NamedTuple):
+    """What the E step finds. Each field adds across sequences, times their weights."""
+
+    log_likelihood: float
+    start: Statistics | None = None  # None, as are the rest, if the data was only scored.
+    transitions: Statistics | None = None
+    lasts: Floats | None = None  # The posteriors of last steps.
+    emissions: Statistics | None = None
+
+
+def e_step(model: HMM, encoded: Encoded, weights: Floats | None, wanted: Wanted) -> Expected:
+    chain, scores = model.chain_for(encoded), model.scores(encoded)
+    offsets, values = encoded.data.offsets, encoded.data.values
+    if wanted == "score" or not len(values):
+        by_sequence = engine.log_likelihoods(chain, scores, offsets)
+        return Expected(_total(chain, scores, encoded, weights, by_sequence))
+
+    def sums(start: int, stop: int, posteriors: Floats) -> Statistics:
+        if wanted == "update":
+            return model.emissions.statistics(values[start:stop], posteriors)
+        return model.emissions.derivatives(values[start:stop], posteriors, wanted == "information")
+
+    found = engine.forward_backward(
+        chain, scores, offsets, weights, None if wanted == "chain" else sums
+    )
+    return Expected(
+        _total(chain, scores, encoded, weights, found.log_likelihoods),
+        model.start_part.statistics(found.start),
+        model.transition_part.statistics(found),
+        found.end,
+        total(found.statistics),
+    )
+
+
+def derivatives(model: HMM, expected: Expected) -> Derivatives:
+    """Those of the log-likelihood by every parameter, from an E step that was asked for them."""
+    start, transitions = model.start_part, model.transition_part
+    assert expected.start is not None
+    assert expected.transitions is not None
+    of_moves = start.transition_derivatives(expected.start, transitions, expected.transitions)
+    return (
+        prefixed(start.prefix, start.derivatives(expected.start))
+        | prefixed(transitions.prefix, of_moves)
+        | (expected.emissions or {})
+    )
+
+
+def _total(
+    chain: engine.Chain,
+    scores: engine.Scores,
+    encoded: Encoded,
+    weights: Floats | None,
+    by_sequence: Floats,
+) -> float:
+    weighted: Any = by_sequence if weights is None else by_sequence * weights
+    if (result := float(np.add.reduce(weighted))) > -np.inf:
+        return result
+    try:
+        require_possible(chain, scores, encoded.data, by_sequence, encoded.is_many)
+    except StepError as error:
+        if encoded.labels is None:
+            raise
+        subject = f"given the labels, {error.subject}"
+        raise StepError(subject, error.index, error.complaint, error.sequence) from None
+    return result

@@ -1,0 +1,183 @@
+"""A model as its three parts: what they make of the data, and what they hand to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet
+from hmmx.data.columns import named_columns
+from hmmx.data.labels import Labels, read_labels
+from hmmx.data.sequences import Sequences, encode
+from hmmx.emissions.base import Emissions, Family
+from hmmx.frozen import Frozen
+from hmmx.parameters.part import Parameter, Part, under
+from hmmx.parameters.rules import Rules
+from hmmx.parameters.ties import Tie
+from hmmx.transitions import Start, Transitions
+
+if TYPE_CHECKING:
+    from hmmx import engine
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Data as one model reads it. Everything here has a row for each step.
+
+    Attributes:
+        data: the observations, as the emissions encode them.
+        covariates: under "start" and "transitions", what those parts read, if anything.
+        is_many: whether the user gave `Sequences`, and not one sequence.
+    """
+
+    data: Sequences
+    labels: Labels | None = None
+    covariates: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    is_many: bool = True
+
+    def rows(
+        self, steps: slice | Integers, offsets: ArrayLike, ids: Sequence[Any] | None = None
+    ) -> Self:
+        """Some steps, cut into sequences anew."""
+        return replace(
+            self,
+            data=Sequences.from_offsets(
+                self.data.values[steps], np.asarray(offsets, np.int64), ids
+            ),
+            labels=None if self.labels is None else self.labels[steps],
+            covariates={name: each[steps] for name, each in self.covariates.items()},
+        )
+
+
+class Parts(Frozen, Generic[Family]):
+    """The inside of an `HMM`. Nothing here checks a value, so a fit can copy it at every update.
+
+    Attributes:
+        alphabet: the names of the states, with their translation to and from indices.
+        columns: the names by which the observations are found in a frame, or None.
+    """
+
+    alphabet: Alphabet
+    columns: tuple[str, ...] | None
+    start_part: Start
+    transition_part: Transitions
+    emissions: Family
+
+    @property
+    def n_states(self) -> int:
+        return len(self.alphabet)
+
+    # Data
+
+    def encode(self, x: Any, labels: Any = None) -> Encoded:
+        """One sequence or many, checked. An error names the sequence and the index."""
+        data = encode(self.observations_in(x), self.emissions)
+        chain_parts = {"start": self.start_part, "transitions": self.transition_part}
+        covariates = {
+            name: rows for name, part in chain_parts.items() if (rows := part.encode(x)) is not None
+        }
+        known = None if labels is None else read_labels(labels, x, data, self.alphabet)
+        return Encoded(data, known, covariates, isinstance(x, Sequences))
+
+    def observations_in(self, x: Any) -> Any:
+        return x if self.columns is None else named_columns(x, self.columns)
+
+    def scores(self, encoded: Encoded) -> engine.Scores:
+        """The emissions' log densities. A label rules out the other states at its step."""
+        values, labels = encoded.data.values, encoded.labels
+        scores = self.emissions.scores(values)
+        if labels is None:
+            return scores
+        from hmmx import engine
+
+        def block(start: int, stop: int) -> Floats:
+            densities = self.emissions.log_density(values[start:stop])
+            return np.where(labels[start:stop].allowed(), densities, -np.inf)
+
+        return engine.LogScores(block)
+
+    def chain_for(self, encoded: Encoded) -> engine.Chain:
+        """The start, transitions and end for these steps, laid out for the engine."""
+        return self._chain(encoded.covariates, encoded.data.offsets) if self.varies else self.chain
+
+    @cached_property
+    def chain(self) -> engine.Chain:
+        """The same for a model in which they do not depend on the data."""
+        return self._chain({}, None)
+
+    @property
+    def varies(self) -> bool:
+        return self.start_part.varies or self.transition_part.varies
+
+    def _chain(
+        self, covariates: Mapping[str, NDArray[Any]], offsets: Integers | None
+    ) -> engine.Chain:
+        from hmmx import engine
+
+        start = self.start_part.probabilities(covariates.get("start"), offsets)
+        transitions = self.transition_part
+        return engine.Chain(
+            start, transitions.weights(covariates.get("transitions")), transitions.end
+        )
+
+    # Parameters, by the paths that `fixed` and `prior` use
+
+    def declared(self) -> dict[str, Parameter]:
+        return {
+            prefix + path: each
+            for prefix, part in self._prefixed()
+            for path, each in part.declared().items()
+        }
+
+    def arrays(self) -> dict[str, Floats]:
+        return {
+            prefix + path: each
+            for prefix, part in self._prefixed()
+            for path, each in part.arrays().items()
+        }
+
+    def ties(self) -> list[Tie]:
+        return [
+            {prefix + path: marks for path, marks in tie.items()}
+            for prefix, part in self._prefixed()
+            for tie in part.ties()
+        ]
+
+    def log_prior(self, rules: Rules) -> float:
+        return sum(part.log_prior(rules.under(prefix)) for prefix, part in self._prefixed())
+
+    def _prefixed(self) -> tuple[tuple[str, Part], ...]:
+        start, transitions = self.start_part, self.transition_part
+        return (start.prefix, start), (transitions.prefix, transitions), ("", self.emissions)
+
+    # Copies
+
+    def unchecked(self, **arrays: Floats) -> Self:
+        """A quick copy with other values, of the same shapes and known to be valid."""
+        changed: list[Any] = [
+            part.unchecked(**own) if (own := under(prefix, part, arrays)) else None
+            for prefix, part in self._prefixed()
+        ]
+        return self.with_parts(*changed)
+
+    def with_parts(
+        self,
+        start: Start | None = None,
+        transitions: Transitions | None = None,
+        emissions: Emissions | None = None,
+    ) -> Self:
+        """A quick copy with other parts, which have the same states."""
+        twin = self._twin()
+        if emissions is not None:
+            vars(twin)["emissions"] = emissions
+        if transitions is not None:
+            vars(twin)["transition_part"] = transitions
+        if start is not None or transitions is not None:
+            vars(twin)["start_part"] = (start or self.start_part).following(twin.transition_part)
+        return twin
