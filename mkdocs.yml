@@ -14,6 +14,7 @@ nav:
       - explain.md
       - models.md
       - inference.md
+      - functional.md
       - fitting.md
       - families.md
       - plots.md

@@ -1,5 +1,7 @@
 import multiprocessing
 import os
+import subprocess
+import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -102,3 +104,31 @@ def test_a_withdrawn_assignment_holds_nothing_while_it_waits_in_the_queue():
     assignment.withdraw_or_await()
     assert held() is None
     assignment.run()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_while_another_thread_compiles_can_compile():
+    program = """
+import os, signal, threading, time
+import numba
+from numba.extending import overload
+import hmmx.engine
+
+is_compiling = threading.Event()
+
+def slow_to_compile(): ...
+
+@overload(slow_to_compile)
+def _():
+    is_compiling.set()
+    time.sleep(0.3)
+    return lambda: 1
+
+threading.Thread(target=numba.njit(lambda: slow_to_compile())).start()
+is_compiling.wait()
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    os._exit(numba.njit(lambda: 7)())
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "7"

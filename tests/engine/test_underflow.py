@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plain_recursion import log_joint, log_of, solve
+from plain_recursion import log_joint, log_of, solve, solve_logs
+from scipy.stats import norm
 
+import hmmx
 from hmmx import HMMError, engine
 from hmmx.engine import pieces
 
@@ -131,3 +133,21 @@ def test_log_alpha_does_not_drift():
     scores = engine.TabulatedScores(np.array([[-0.1]]), np.zeros(n_steps, np.uint8))
     log_alpha, _ = engine.log_forward(chain, scores, np.array([0, n_steps]))
     assert_allclose(log_alpha[-1], -0.1 * n_steps, rtol=1e-14)
+
+
+def test_every_method_is_as_exact_as_viterbi_after_a_fill_value():
+    transitions = [[0.7, 0.1, 0.1], [0.1, 0.7, 0.1], [0, 0, 1]]
+    emissions = hmmx.Gaussian([0, 5, 0], variances=[1, 2, 100])
+    model = hmmx.HMM([0.5, 0.5, 0], transitions, emissions, end=[0.1, 0.1, 0])
+    x = np.array([0, 0, 1e9, 5, 5, 5, 0, 0, 0, 5, 5])
+    assert model.best_paths(x, 2)[0].indices.tolist() == [0, 0, 1, 1, 1, 1, 0, 0, 0, 1, 1]
+
+    # Of the states that can end, only the wider could have emitted the fill value.
+    logs = norm.logpdf(x[:, None], [0, 5, 0], np.sqrt([1, 2, 100]))
+    logs[2] = -np.inf, 0, -np.inf
+    plain = solve_logs(log_of([0.5, 0.5, 0]), log_of(transitions), log_of([0.1, 0.1, 0]), logs)
+    assert_allclose(model.smooth_pairs(x), plain.pairs, rtol=1e-9, atol=1e-30)
+    assert_allclose(model.expected_transitions(hmmx.Sequences([x]))[0], plain.transition_counts)
+    assert_allclose(
+        model.sample_paths(x, 500, rng=0).indices.mean(axis=0), plain.posteriors[:, 1], atol=0.05
+    )

@@ -13,7 +13,7 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.edges import Adjacency
-from hmmx.engine.moves import log_of
+from hmmx.engine.constant import Constant
 from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores, log_table
 from hmmx.engine.simd.compiler import inlined, kernel
@@ -59,13 +59,14 @@ class LogChain:
 
     def __init__(self, chain: Chain) -> None:
         self.n_states, self._moves = chain.n_states, chain.moves
-        start, end, matrix = np.atleast_2d(chain.log_start), chain.log_end, chain.transitions
+        start, end, moves = np.atleast_2d(chain.log_start), chain.log_end, chain.moves
         ends = np.zeros((1, self.n_states)) if end is None else np.atleast_2d(end)
-        if isinstance(matrix, np.ndarray) and (matrix > 0).mean() >= _DENSE_FROM:
-            table, outgoing = (
-                np.ascontiguousarray(log_of(matrix)),
-                Adjacency(*np.empty((3, 0), np.int64)),
-            )
+        if (
+            isinstance(moves, Constant)
+            and isinstance(moves.matrix, np.ndarray)
+            and moves.n_edges >= _DENSE_FROM * self.n_states**2
+        ):
+            table, outgoing = moves.log_matrix().copy(), Adjacency(*np.empty((3, 0), np.int64))
         else:
             table, outgoing = np.empty((0, 0)), chain.edges.outgoing
         self._logs = _Logs(start.copy(), ends.copy(), end is None, table, outgoing, table, 0, 0)

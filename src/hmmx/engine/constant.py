@@ -9,7 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.edges import Edges
-from hmmx.engine.kernels.arithmetic import Arithmetic, example_of
+from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
 from hmmx.engine.kernels.steps import Dense, Sparse, Step
 from hmmx.engine.memory import aligned_empty
 from hmmx.engine.moves import Moves, log_of
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SPARSE_COST = 2.5  # The time of a weight in `Sparse`, where one in `Dense` takes 1.
+_LEAST_NORMAL = 2.0**-1022
 _PROBE_STEPS = 6
 _FORGOTTEN = 1e-20  # Far below rounding, since some stretches of data are forgotten more slowly.
 
@@ -32,7 +33,22 @@ class Constant(Moves):
     def __init__(self, matrix: "Floats | csr_array[np.float64]") -> None:
         self.matrix = matrix
         self.n_states = matrix.shape[0]
+        self.given_logs: Floats | None = None  # Kept if `matrix` may have lost some to underflow.
         self._steps: dict[tuple[Arithmetic, int, bool], Step] = {}
+
+    @classmethod
+    def from_logs(cls, logs: Floats) -> tuple["Constant", float]:
+        """For any K×K log weights. Also returns the log of a factor that was taken out of them."""
+        log_factor = float(logs.max())
+        if log_factor > -np.inf:
+            log_factor += math.log(np.exp(logs - log_factor).sum(axis=1).max())
+        if log_factor == -np.inf or abs(log_factor) < 1e-12:  # Probabilities stay as they are.
+            log_factor = 0.0
+        logs = logs - log_factor
+        moves = cls(np.exp(logs))
+        if moves.least < _LEAST_NORMAL:
+            moves.given_logs = logs
+        return moves, log_factor
 
     @cached_property
     def edges(self) -> Edges:
@@ -47,7 +63,8 @@ class Constant(Moves):
     @cached_property
     def _entries(self) -> tuple[Edges, Floats]:
         if isinstance(self.matrix, np.ndarray):
-            sources, targets = np.divmod(np.flatnonzero(self.matrix), self.n_states)
+            allowed = self.matrix if self.given_logs is None else self.given_logs > -np.inf
+            sources, targets = np.divmod(np.flatnonzero(allowed), self.n_states)
             return Edges(self.n_states, sources, targets), self.matrix[sources, targets]
         ordered = self.matrix.sorted_indices().tocoo()
         ordered.eliminate_zeros()
@@ -98,10 +115,23 @@ class Constant(Moves):
 
     @cached_property
     def _logs(self) -> Floats:
-        return np.log(self.probabilities)[np.newaxis]
+        if self.given_logs is None:
+            return np.log(self.probabilities)[np.newaxis]
+        return self.given_logs[np.newaxis, self.edges.sources, self.edges.targets]
+
+    def log_matrix(self) -> Floats:
+        """For a dense matrix only."""
+        assert isinstance(self.matrix, np.ndarray)
+        return log_of(self.matrix) if self.given_logs is None else self.given_logs
+
+    def edge_planes(self, arithmetic: Arithmetic) -> Floats:
+        """Each edge's weight, as the memory of a column."""
+        if self.given_logs is None or arithmetic is Scaled:
+            return arithmetic.planes(self.probabilities)
+        return _exact(arithmetic).planes_from_logs(self._logs[0])
 
     def _logs_between(self, sources: Integers, targets: Integers, start: int) -> Floats:
-        if isinstance(self.matrix, np.ndarray):
+        if isinstance(self.matrix, np.ndarray) and self.given_logs is None:
             return log_of(self.matrix[sources, targets])
         return super()._logs_between(sources, targets, start)
 
@@ -145,9 +175,11 @@ class Constant(Moves):
         if n_singles > TILE // 2:  # A tile that is not full is then the quicker.
             n_tiles, n_singles = n_tiles + 1, 0
         bounds = [0, *accumulate([across] * n_singles + [TILE * across] * n_tiles)]
-        padded = np.zeros((self.n_states, bounds[-1]))
-        padded[:, : self.n_states] = matrix.T if is_backward else matrix
-        planes = arithmetic.planes(padded)
+        in_logs = self.given_logs is not None and arithmetic is not Scaled
+        given = self.log_matrix() if in_logs else matrix
+        padded = np.full((self.n_states, bounds[-1]), -np.inf if in_logs else 0.0)
+        padded[:, : self.n_states] = given.T if is_backward else given
+        planes = (_exact(arithmetic).planes_from_logs if in_logs else arithmetic.planes)(padded)
         blocks = [planes[..., a:b].reshape(len(planes), -1) for a, b in pairwise(bounds)]
         weights = np.concatenate(blocks, axis=1, out=aligned_empty(len(planes), padded.size))
         likes = example_of(arithmetic, across), example_of(arithmetic, max(width, across))
@@ -155,8 +187,12 @@ class Constant(Moves):
 
     def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
         bounds, sources, edges = self.edges.outgoing if is_backward else self.edges.incoming
-        weights, like = arithmetic.planes(self.probabilities[edges]), example_of(arithmetic, 1)
+        weights, like = self.edge_planes(arithmetic).take(edges, axis=1), example_of(arithmetic, 1)
         return Sparse(weights, sources, bounds, like, self.least, self.least_positive)
+
+
+def _exact(arithmetic: Arithmetic) -> type[Wide] | type[Best]:
+    return Best if arithmetic is Best else Wide
 
 
 def _across(width: int) -> int:

@@ -56,6 +56,8 @@ def choose_tally(
 
 def one_matrix_at_each_step(moves: Constant, n_steps: int) -> Stack:
     index = np.broadcast_to(np.int64(0), n_steps)
+    if moves.given_logs is not None:
+        return Stack(moves.given_logs[np.newaxis], index, in_logs=True)
     if isinstance(moves.matrix, np.ndarray):
         return Stack(moves.matrix[np.newaxis], index)
     return Stack(moves.probabilities[np.newaxis], index, edges=moves.edges)
@@ -160,7 +162,7 @@ class _Shown(Tally):
 
 def _edge_pairs(moves: Constant, attempt: Attempt, n_rows: int) -> EdgePairs:
     weights, like = (
-        attempt.arithmetic.planes(moves.probabilities),
+        moves.edge_planes(attempt.arithmetic),
         example_of(attempt.arithmetic, 1),
     )
     counts = np.zeros((n_rows, moves.n_edges))
