@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from hmmx import distributed as distributed
+    from hmmx import functional as functional
     from hmmx import plot as plot
     from hmmx.data.sequences import Indices as Indices
     from hmmx.data.sequences import Sequences as Sequences
@@ -86,8 +87,8 @@ _EXPORTS = {
     "worked.checking": "Check",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-# These need optional packages, so `from hmmx import *` leaves them out.
-_SUBMODULES = ("distributed", "plot")
+# These load Numba or need optional packages, so `from hmmx import *` leaves them out.
+_SUBMODULES = ("distributed", "functional", "plot")
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
     __all__ = sorted(_HOMES)

@@ -12,8 +12,8 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
-from hmmx.engine.edges import Adjacency
 from hmmx.engine.constant import Constant
+from hmmx.engine.edges import Adjacency
 from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores, log_table
 from hmmx.engine.simd.compiler import inlined, kernel

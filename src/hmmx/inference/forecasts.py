@@ -6,30 +6,31 @@ from typing import Any
 import numpy as np
 
 from hmmx import engine, limits
-from hmmx.arrays import Floats
+from hmmx.arrays import Floats, Integers
 from hmmx.emissions import Categorical
+from hmmx.engine.moves import log_of
 from hmmx.errors import HMMError
 from hmmx.inference.posteriors import filtered
 from hmmx.inference.problem import Model, Problem, blocks, whole_number
 from hmmx.inference.results import Batch, Forecast
 
 
-def forecast(model: Model, x: Any, steps: int, labels: Any) -> Any:
-    if model.chain.end is not None:
+def forecast(
+    model: Model, x: Any, steps: int, labels: Any, ahead: engine.Chain | None = None
+) -> Any:
+    """`ahead` is the chain for the steps to come, as `future_states` takes it."""
+    if model.transition_part.end is not None:
         raise HMMError(
             "a model with end probabilities may stop at any step, so it has no forecast. "
             "Use a model without end."
         )
-    problem, steps, emissions = (
-        Problem(model, x, labels),
-        whole_number("steps", steps),
-        model.emissions,
-    )
+    problem, emissions = Problem(model, x, labels), model.emissions
+    steps = whole_number("steps", steps)
     symbols = emissions.symbols if isinstance(emissions, Categorical) else None
     width = max(len(problem.states), len(symbols or ()))
     limits.check_size("the forecast", len(problem.data), steps, width, remedy="Use fewer steps.")
 
-    states = _propagate(problem.chain, _next_states(problem), steps)
+    states = future_states(problem, steps, ahead or model.chain)
     fields: dict[str, Floats | None] = {"state_probabilities": states}
     fields |= dict.fromkeys(["symbol_probabilities", "mean", "variance"])
     if isinstance(emissions, Categorical):
@@ -40,37 +41,44 @@ def forecast(model: Model, x: Any, steps: int, labels: Any) -> Any:
     return batch if problem.is_many else batch[0]
 
 
-def _next_states(problem: Problem) -> Floats:
-    """N×K: the distribution of the state that follows each sequence."""
+def future_states(problem: Problem, steps: int, ahead: engine.Chain) -> Floats:
+    """N × steps × K: the distributions of the states that follow each sequence.
+
+    `ahead` covers N sequences of so many steps, as in `onward`. A forecast is then a filter over
+    steps at which nothing is observed.
+    """
+    count, n_states = len(problem.data), ahead.n_states
+    nothing = engine.TabulatedScores(np.zeros((1, n_states)), np.zeros(count * steps, np.uint8))
+    offsets = steps * np.arange(count + 1)
+    states, _ = engine.beliefs(onward(problem, ahead, offsets), nothing, offsets)
+    return states.reshape(count, steps, n_states)
+
+
+def onward(problem: Problem, ahead: engine.Chain, offsets: Integers) -> engine.Chain:
+    """The chain for the steps to come, with each sequence started from where its data left off.
+
+    The moves into first steps are read, as they lead on from the data. A sequence that has no data
+    yet keeps the start of `ahead`.
+    """
+    has_data, log_beliefs = problem.data.lengths > 0, log_of(_last_beliefs(problem))
+    goes_on = has_data & (np.diff(offsets) > 0)
+    log_start = np.broadcast_to(ahead.log_start, (len(has_data), ahead.n_states)).copy()
+    following, _ = ahead.following(log_beliefs[goes_on[has_data]], offsets[:-1][goes_on])
+    log_start[goes_on] = following.log_start
+    return engine.Chain.from_logs(log_start, ahead.moves, ahead.log_end)
+
+
+def _last_beliefs(problem: Problem) -> Floats:
+    """The belief at the last step of each sequence that has one."""
     chain = problem.chain
-    transitions: Any = chain.transitions
-    result = np.tile(chain.start, (len(problem.data), 1))
-    if len(problem.data) != 1:
-        last_beliefs = filtered(problem)[problem.last_steps()]
-        result[problem.data.lengths > 0] = last_beliefs @ transitions
-        return result
+    if len(problem.data) != 1 or not chain.moves.is_constant:
+        return filtered(problem)[problem.last_steps()]
+    beliefs = np.empty((0, chain.n_states))
     for steps in blocks(problem.n_steps, chain.n_states):  # One long sequence needs no T×K table.
         scores = problem.model.scores(problem.encoded.rows(steps, [0, steps.stop - steps.start]))
         beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
         problem.require_possible(np.array([log_likelihood]))
-        result[0] = beliefs[-1] @ transitions
-    return result
-
-
-def _propagate(chain: engine.Chain, firsts: Floats, steps: int) -> Floats:
-    """N×steps×K, from N first rows.
-
-    A forecast is a filter over missing steps. From an even start, scores at the first step that
-    are proportional to a distribution make that distribution the first belief.
-    """
-    count, size = firsts.shape
-    with np.errstate(divide="ignore"):
-        table = np.vstack([np.log(firsts), np.zeros(size)])
-    codes = np.full((count, steps), count)
-    codes[:, :1] = np.arange(count)[:, None]
-    even = engine.Chain(np.full(size, 1 / size), chain.moves)
-    scores = engine.TabulatedScores(table, codes.ravel())
-    return engine.beliefs(even, scores, steps * np.arange(count + 1))[0].reshape(count, steps, size)
+    return beliefs[-1:]
 
 
 def _mixed_moments(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:

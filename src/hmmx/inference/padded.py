@@ -172,8 +172,8 @@ class PaddedBatch:
         greatest = logs.max(axis=1, keepdims=True)
         greatest[greatest == -np.inf] = 0.0
         self._log_factors += greatest[:, 0] * (self.lengths > 0)
-        logs = logs - greatest
-        return logs[0] if len(logs) == 1 else logs
+        shifted: Floats = logs - greatest
+        return shifted.reshape(-1) if len(logs) == 1 else shifted
 
     def _moves(self, logs: Floats) -> Moves:
         (n_owners, n_moves), (n_sequences, n_steps, n_states) = self.matrix_axes, self.shape

@@ -79,6 +79,11 @@ def log_joint(model: Model, x: Any, path: Any) -> Any:
 
 
 def log_path_probability(model: Model, path: Any) -> Any:
+    if model.varies:
+        raise HMMError(
+            "in this model the probability of a path depends on covariates. "
+            "Use log_joint, with the covariates and missing observations."
+        )
     states, is_many = _read_paths(path, model.alphabet)
     totals = joints.log_path_probabilities(model.chain, states.offsets, states.values[None])[:, 0]
     return totals if is_many else totals.item()

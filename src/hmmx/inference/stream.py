@@ -9,6 +9,7 @@ from hmmx import engine, limits
 from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError
+from hmmx.engine.moves import log_of
 from hmmx.engine.streaming import Progress
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
@@ -24,15 +25,18 @@ class Stream:
 
     Attributes:
         log_likelihood: log P(the observations so far); after `finish`, with the end probability.
-        belief: P(state now | the observations so far); before the first, the start distribution.
+        belief: P(state now | the observations so far); before the first, the start distribution,
+            or NaN if that depends on covariates.
         n_steps: the number of observations so far.
     """
 
     def __init__(self, model: Model, lag: int = 0) -> None:
         self.model, self.lag = model, whole_number("lag", lag)
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
-        self._chain, self._progress = model.chain, Progress(self.lag)
-        self.belief: Floats = self._chain.start
+        self._progress, start = Progress(self.lag), model.start_part
+        self.belief: Floats = (
+            np.full(model.n_states, np.nan) if start.varies else start.probabilities(None, None)
+        )
 
     def update(self, chunk: Any, *, labels: Any = None) -> Floats:
         """Take one observation or several. Returns the posteriors that became final, a row each.
@@ -47,10 +51,10 @@ class Stream:
         if not (length := len(encoded.data.values)):
             return self._no_rows()
         limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
-        scores = self.model.scores(encoded)
-        progress, final, log_likelihood = self._progress.update(self._chain, scores, length)
+        chain, scores = self.model.chain_for(encoded), self.model.scores(encoded)
+        progress, final, log_likelihood = self._progress.update(chain, scores, length)
         if log_likelihood == -np.inf:
-            chain = self._progress.continued(self._chain)[0].unfinished
+            chain = self._progress.continued(chain)[0].unfinished
             steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
             raise impossible(self.n_steps + int(steps.argmin()))
         self._keep(progress)
@@ -62,12 +66,12 @@ class Stream:
         """Declare the sequence complete. Returns the posteriors of the last `lag` steps."""
         if self.is_finished:
             return self._no_rows()
-        if (log_end := self._chain.log_end) is not None:
+        if (end := self.model.transition_part.end) is not None:
             if not self.n_steps:
                 raise HMMError(
                     "the stream is empty, which has probability 0 in a model with an end."
                 )
-            progress, log_ending = self._progress.ended(log_end)
+            progress, log_ending = self._progress.ended(log_of(end))
             if log_ending == -np.inf:
                 raise cannot_end(self.n_steps - 1)
             self._keep(progress)
