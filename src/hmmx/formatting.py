@@ -1,6 +1,8 @@
-"""Numbers as people read them."""
+"""Numbers and names as people read them."""
 
 import math
+from collections.abc import Iterable
+from itertools import takewhile
 
 
 def format_probability(log_probability: float, digits: int = 6) -> str:
@@ -16,3 +18,25 @@ def format_probability(log_probability: float, digits: int = 6) -> str:
     if float(mantissa) == 10:
         mantissa, exponent = "1", exponent + 1
     return f"{mantissa}e{exponent:+.0f}"
+
+
+def shorten_apart(names: Iterable[object], longest: int) -> list[str]:
+    """Names cut to a length. Those that begin alike keep the part in which they differ."""
+    texts = list(map(str, names))
+
+    def cut(text: str, room: int) -> str:
+        return text if len(text) <= room else f"{text[: room - 1]}…"
+
+    alike: dict[str, set[str]] = {}
+    for text in texts:
+        alike.setdefault(cut(text, longest), set()).add(text)
+    labels: dict[str, str] = {}
+    for label, group in alike.items():
+        head, room = label[: longest // 3], longest - longest // 3 - 1
+        shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))
+        start = min(len(list(shared)), max(map(len, group)) - room)
+        apart = {text: f"{head}…{cut(text[start:], room)}" for text in group}
+        if len(set(apart.values())) < len(group):
+            apart = {text: text for text in group}  # Too long is better than ambiguous.
+        labels |= apart if len(group) > 1 else dict.fromkeys(group, label)
+    return [labels[text] for text in texts]

@@ -104,7 +104,7 @@ SUNNY, RAINY = map(list, zip(*SLIPPED, strict=True))
         pd.DataFrame(SLIPPED),
         pl.DataFrame({"t": [1, 2, 3], "α(Rainy)": RAINY, "α(Sunny)": SUNNY}),
         [["", "t=1", "t=2", "t=3"], ["S", *SUNNY], ["R", *RAINY]],
-        [["Rainy", *RAINY], ["Sunny", *SUNNY], ["Total", 0.46, 0.117, 0.036]],
+        [["Rainy", *RAINY], ["Sunny", *SUNNY], ["Total", 0.46, "", ""]],
         [[1, "Play", *SLIPPED[0]], [2, "Study", *SLIPPED[1]], [3, "Work", *SLIPPED[2]]],
         [["21/50", "0,04"], ["7.2×10⁻²", "≈ .045"], ["6.84E-3", Fraction("0.02916")]],
     ],
@@ -129,11 +129,16 @@ def test_states_named_like_steps():
 
 def test_unfinished_tables(weather):
     forward, backward = (hmmx.explain(weather, DAYS, each) for each in ("forward", "backward"))
-    assert forward.check(RIGHT[0])
+    for verdict in (
+        forward.check([0.42, None]),
+        forward.check(RIGHT[0]),
+        backward.check([[0.25, 0.4], [1, 1]]),
+        backward.check([["t", "Sunny", "Rainy"], [3, 1, 1], [2, 0.25, 0.4]]),
+    ):
+        assert (verdict.ok, verdict.finished, verdict.mistakes) == (False, False, ())
+        assert "right so far" in repr(verdict)
     assert "3 of 6" in repr(forward.check([[0.42, None], [np.nan, 0.045], ["", 0.02736]]))
     assert places(forward.check([*SLIPPED[:2], [None, 0.02916]]).carried) == [(3, "Rainy")]
-    assert backward.check([[0.25, 0.4], [1, 1]])
-    assert backward.check([["t", "Sunny", "Rainy"], [3, 1, 1], [2, 0.25, 0.4]])
 
 
 def test_a_short_number_is_not_taken_for_coarse_rounding(weather):
@@ -186,10 +191,136 @@ def test_a_frame_may_be_labelled_by_observations_that_repeat(weather):
         assert "12 of 12" in repr(verdict)
 
 
-def test_the_other_table_is_wrong_but_recognised(weather):
-    verdict = hmmx.explain(weather, DAYS).check(weather.backward(DAYS))
-    assert not verdict.ok
-    assert "right for the method 'backward'" in repr(verdict)
+@pytest.mark.parametrize(
+    ("table", "slips"),
+    [
+        ([*RIGHT, ["P(O)", 0.0335]], []),
+        ([*RIGHT, ["P(O)", 0.9]], ["P(O)"]),
+        ([["P(O) = 0.9"], *RIGHT], ["P(O)"]),
+        ([*RIGHT, ["P(O)", "=", 0.9]], ["P(O)"]),
+        ([*RIGHT, ["Total", 0.0335]], []),
+        ([*RIGHT, ["log P(O)", -3.396]], []),
+        ([*RIGHT, ["log P(O)", -3.369]], ["P(O)"]),
+        (
+            {"Sunny": [0.42, 0.062, 0.00614], "Rainy": [0.04, 0.045, 0.02736], "P(O)": 0.46},
+            ["P(O)"],
+        ),
+        ([["Sunny", "Rainy", "Sum"], *([*row, sum(row)] for row in RIGHT)], []),
+        ([["Sunny", "Rainy", "P(O)"], *([*row, sum(row)] for row in RIGHT)], []),
+        ([["Sunny", "Rainy", "Σ"], [*RIGHT[0], 0.64], *RIGHT[1:]], ["the sum of α at t = 1"]),
+        (0.0335, []),
+        (0.0353, ["P(O)"]),
+    ],
+)
+def test_totals_are_marked(weather, table, slips):
+    verdict = hmmx.explain(weather, DAYS).check(table)
+    assert ([each.symbol for each in verdict.mistakes], verdict.ok) == (slips, not slips)
+
+
+def test_a_total_of_wrong_cells_is_carried(weather):
+    last = hmmx.explain(weather, DAYS).check([*SLIPPED, ["P(O)", 0.036]]).mistakes[-1]
+    assert (last.symbol, last.t, last.carried) == ("P(O)", None, True)
+
+
+def test_a_step_labelled_c_is_not_taken_for_normalisers():
+    solution = hmmx.explain(hmmx.example("gc-content"), "ACG")
+    assert solution.check([[base, *row] for base, row in zip("ACG", solution.alpha, strict=True)])
+
+
+def test_no_number_goes_unmarked(weather):
+    table = [["Sunny", "Rainy", "mine"], *([*row, 0.9] for row in RIGHT)]
+    with pytest.raises(hmmx.HMMError, match=r"0\.9 is in no row or column that can be marked"):
+        hmmx.explain(weather, DAYS).check(table)
+
+
+def test_tables_side_by_side_are_each_marked(weather):
+    solution = hmmx.explain(weather, DAYS, "both")
+    header = ["t", "α(Sunny)", "α(Rainy)", "β(Sunny)", "β(Rainy)"]
+    rows = [[t + 1, *solution.alpha[t], *solution.beta[t]] for t in range(3)]
+    assert "12 of 12" in repr(solution.check([header, *rows]))
+    rows[0][4] = 0.2
+    assert [each.symbol for each in solution.check([header, *rows]).mistakes] == ["β₁(Rainy)"]
+
+
+def test_another_quantity_is_named_and_not_marked_as_slips(weather):
+    solution = hmmx.explain(weather, DAYS)
+    alpha, beta = np.array(solution.alpha, float), np.array(solution.beta, float)
+    to_come = np.cumprod(np.array(solution.normalisers, float)[::-1])[::-1, None]
+    for name, table in [
+        ("β", beta),
+        ("scaled α", weather.filter(DAYS)),
+        ("γ", weather.smooth(DAYS)),
+        ("α × β", alpha * beta),
+        ("scaled β", beta / to_come),
+        ("scaled β", beta / beta.sum(axis=1, keepdims=True)),
+        ("the natural log of α", np.log(alpha)),
+        ("the log of α to base 2", np.log2(alpha)),
+        ("the log of β to base 10", np.log10(beta)),
+    ]:
+        verdict = solution.check([[f"{value:.4g}" for value in row] for row in table])
+        assert (verdict.ok, verdict.mistakes) == (False, ())
+        assert verdict.instead.startswith(name)
+    assert "right for the method 'backward'" in repr(solution.check(beta))
+
+    logs = np.log(alpha).round(3)
+    logs[2, 1] = -3.959
+    assert places(solution.check(logs).mistakes) == [(3, "Rainy")]
+
+
+def test_every_table_of_every_method_passes_and_any_one_slip_is_found():
+    solutions = [
+        hmmx.explain(hmmx.example("boxes"), "red white red red", method)
+        for method in ("filter", "baum-welch")
+    ]
+    filtering, update = solutions
+    for solution, name, right in [
+        (filtering, "filtered", filtering.filtered),
+        (filtering, "normalisers", filtering.normalisers),
+        (update, "gamma", update.gamma),
+        (update, "xi", update.xi),
+        (update, "xi", np.reshape(update.xi, (3, 9))),
+        (update, "start", update.updated.start),
+        (update, "transitions", update.updated.transitions),
+        (update, "emissions", update.updated.emissions.probabilities),
+        (update, "updated_likelihood", [update.updated_likelihood]),
+    ]:
+        table = np.array(right, float)
+        assert solution.check(table.round(4))
+        assert solution.check(**{name: table.round(4)})
+        table.flat[-1] *= 1.02
+        [mistake] = solution.check(table.round(4)).mistakes
+        assert float(mistake.expected) == pytest.approx(table.flat[-1] / 1.02)
+
+
+def test_an_error_is_followed_from_one_table_to_the_next(weather):
+    solution = hmmx.explain(weather, DAYS, "smooth")
+    gamma = (np.array(SLIPPED) * np.array(solution.beta, float) / 0.036).round(4)
+    gamma = np.char.mod("%.4f", gamma)
+    verdict = solution.check(alpha=SLIPPED, gamma=gamma)
+    assert [each.symbol for each in verdict.slips] == ["α₂(Sunny)"]
+    assert len(verdict.carried) == 2 + 6
+    with pytest.raises(hmmx.HMMError, match="Did you mean 'gamma'"):
+        solution.check(gama=gamma)
+
+
+def test_working_that_was_rounded_but_not_given_is_allowed_for(weather):
+    solution = hmmx.explain(weather, DAYS, "smooth")
+    alpha = np.array(by_hand(weather, DAYS, lambda value: round(value, 3)))
+    beta = np.array(solution.beta, float).round(3)
+    verdict = solution.check((alpha * beta / alpha[-1].sum()).round(3))
+    assert verdict.ok
+    assert "rounded to 3 decimal places" in repr(verdict)
+
+
+def test_an_updated_model_is_marked_whole(weather):
+    solution = hmmx.explain(weather, DAYS, "baum-welch")
+    assert "12 of 12" in repr(solution.check(solution.updated))
+    assert solution.check(solution.updated)
+    lazy = solution.updated.replace(start=weather.start)
+    assert [each.symbol for each in solution.check(lazy).slips] == ["π′(Sunny)", "π′(Rainy)"]
+    assert not solution.check(transitions=solution.updated.transitions.T)
+    moves = pd.DataFrame(solution.updated.transitions, weather.states, weather.states)
+    assert solution.check(moves.iloc[::-1, ::-1])
 
 
 def test_a_table_in_a_string_is_not_opened_as_a_file(weather):

@@ -66,6 +66,28 @@ def test_check_reads_tables_as_people_save_them(run, tmp_path, table):
         assert words in " ".join(result.stdout.split())
 
 
+@pytest.mark.parametrize("text", ["{table}P(O),{total}\n", "{table}P(O) = {total}\n"])
+def test_a_wrong_total_fails(run, tmp_path, text):
+    for total, status in (("0.107", 0), ("0.9", 1)):
+        mine = text.format(table="Sunny,Rainy\n0.42,0.04\n0.062,0.045\n", total=total)
+        (tmp_path / "mine.csv").write_text(mine)
+        result = run("-s", "Play Study", "--check", "mine.csv")
+        assert (result.exit_code, "Totals checked" in " ".join(result.stdout.split())) == (
+            status,
+            True,
+        )
+
+
+def test_an_update_from_several_sequences_is_checked(run, weather, tmp_path):
+    (tmp_path / "days.txt").write_text("Play Study\nWork Work Play\n")
+    solution = hmmx.explain(weather, hmmx.Sequences(["Play Study", "Work Work Play"]), "baum-welch")
+    hmmx.save(solution.updated, "new.toml")
+    rows = (f"{float(sunny):.3f},{float(rainy):.3f}\n" for sunny, rainy in solution.gamma)
+    (tmp_path / "mine.csv").write_text("".join(rows))
+    result = run("days.txt", "-m", "baum-welch", "--check", "new.toml", "--check", "gamma=mine.csv")
+    assert (result.exit_code, "22 of 22" in " ".join(result.stdout.split())) == (0, True)
+
+
 def test_too_many_paths_is_one_line(run):
     result = run("-s", "Play " * 100, "--method", "enumerate")
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (1, "", 1)

@@ -40,7 +40,7 @@ def test_terminal_controls_are_written_out(awkward):
     assert all(name in text for name in names(awkward))
 
 
-@pytest.mark.parametrize("method", ["both", "enumerate", "viterbi"])
+@pytest.mark.parametrize("method", ["both", "enumerate", "viterbi", "filter", "baum-welch"])
 @pytest.mark.parametrize("render", [lambda s: s.to_html(), lambda s: as_html(s.to_markdown())])
 def test_names_add_no_markup(awkward, method, render):
     emissions = awkward.emissions.replace(symbols="xy")
@@ -77,6 +77,9 @@ def test_latex_compiles_and_prints_names_as_typed(awkward, tmp_path):
     first = hmmx.explain(awkward, AWKWARD_STEPS, "viterbi")
     others = [hmmx.explain(ending, [50, None], method) for method in ("both", "enumerate")]
     others += [hmmx.explain(ending, [1, 2], path=[0, 0]), first.check([[0.1] * 6])]
+    others += [hmmx.explain(ending, [-1, 2], "filter")]
+    others += [hmmx.explain(ending, hmmx.Sequences([[-1, 2], [3]]), "baum-welch")]
+    others += [hmmx.explain(awkward, AWKWARD_STEPS, "baum-welch")]
     parts = "".join(each.to_latex(standalone=False) for each in others)
     source = first.to_latex().replace(r"\end{document}", parts + r"\end{document}")
     (tmp_path / "all.tex").write_text(source, encoding="utf-8")

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import hmmx
 from hmmx.worked.expressions import Equation
-from hmmx.worked.numerals import NumberStyle
+from hmmx.worked.numerals import NumeralStyle
 
-METHODS = ["forward", "backward", "both", "enumerate", "viterbi"]
+METHODS = ["forward", "backward", "both", "enumerate", "filter", "smooth", "viterbi"]
 
 
 def shown_likelihoods(solution):
@@ -74,7 +74,7 @@ def test_every_method_equals_the_definition_exactly(data, k, has_end):
         * (end[path[-1]] if has_end else 1)
         for path in itertools.product(range(k), repeat=len(x))
     }
-    for method in METHODS[:4]:
+    for method in METHODS[:-1]:
         assert set(shown_likelihoods(hmmx.explain(model, x, method))) == {sum(joints.values())}
     best = {path for path, value in joints.items() if 0 < value == max(joints.values())}
     found = hmmx.explain(model, x, "viterbi").paths
@@ -106,9 +106,9 @@ def test_enumeration_counts_its_multiplications_beside_forwards():
 def test_a_sixth_stays_a_sixth():
     die = hmmx.HMM([1], [[1]], hmmx.Categorical([["1/6"] * 6], symbols="123456"))
     assert hmmx.explain(die, "66").likelihood == Fraction(1, 36)
-    assert "= (1/6×1) × 1/6 = 1/36" in str(hmmx.explain(die, "66"))
+    assert "= 1/6×1 × 1/6 = 1/36" in str(hmmx.explain(die, "66"))
     rounded = str(hmmx.explain(die, "66", numbers="decimals", digits=3))
-    assert "≈ (0.167×1) × 0.167 ≈ 0.0278" in rounded
+    assert "≈ 0.167×1 × 0.167 ≈ 0.0278" in rounded
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_a_sixth_stays_a_sixth():
     ],
 )
 def test_only_rounded_numbers_are_marked(value, numbers, written):
-    assert str(NumberStyle(numbers).write(Fraction(value))) == written
+    assert str(NumeralStyle(numbers).write(Fraction(value))) == written
 
 
 def test_ties_are_shown():
@@ -246,6 +246,8 @@ def test_explaining_loads_no_heavy_library():
         "import hmmx, sys; s = hmmx.explain(hmmx.example('boxes'), 'red white'); "
         "s.to_html(); s.check([[0.1, 0.16, 0.28]]); "
         "hmmx.explain(hmmx.HMM([1], [[1]], hmmx.Poisson([2])), [1, 3]); "
+        "hmmx.explain(hmmx.example('boxes'), 'red white', 'baum-welch').check([[0.1] * 3]); "
+        "hmmx.explain(hmmx.HMM([1], [[1]], hmmx.Gaussian([2], [1])), [1, 3], 'baum-welch'); "
         "print({'numba', 'scipy', 'duckdb', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

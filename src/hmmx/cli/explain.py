@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from typer import Exit, Option
 
 from hmmx.cli.options import (
+    ByOption,
     ColumnOption,
     DataArgument,
     DecimalOption,
@@ -17,6 +18,7 @@ from hmmx.cli.options import (
 from hmmx.errors import HMMError
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html"}
+_MODEL_SUFFIXES = (".json", ".toml")
 
 
 def explain(
@@ -26,8 +28,19 @@ def explain(
     column: ColumnOption = None,
     decimal: DecimalOption = None,
     lines: LinesOption = False,
+    by: ByOption = None,
     method: Annotated[
-        Literal["forward", "backward", "both", "enumerate", "viterbi", "path"],
+        Literal[
+            "forward",
+            "backward",
+            "both",
+            "enumerate",
+            "viterbi",
+            "path",
+            "filter",
+            "smooth",
+            "baum-welch",
+        ],
         Option("--method", "-m", help="The calculation to show."),
     ] = "forward",
     path: Annotated[
@@ -35,16 +48,17 @@ def explain(
         Option(metavar="TEXT", help='Show the chain rule for these states, such as "Sunny Rainy".'),
     ] = None,
     check: Annotated[
-        Path | None,
+        list[str] | None,
         Option(
-            metavar="TABLE",
-            help="Mark your own table of alpha (or, by --method, beta or delta). "
-            "The status is 1 if it has a mistake.",
+            metavar="[NAME=]FILE",
+            help="Mark your own table, or for baum-welch your new model. For several tables, "
+            "repeat it with their names, as in gamma=mine.csv. The status is 1 unless the work is "
+            "right and finished.",
         ),
     ] = None,
     numbers: Annotated[
         Literal["auto", "decimals", "fractions"],
-        Option(help="auto: decimals, except for the likes of 1/6."),
+        Option(help="auto: decimals, unless the model has the likes of 1/6."),
     ] = "auto",
     digits: Annotated[int, Option(help="The significant digits shown.")] = 10,
     format: Annotated[
@@ -60,13 +74,20 @@ def explain(
     from hmmx.io.models import load
     from hmmx.io.streams import open_output
 
-    protect_inputs(output, model, *data or [], *[check] if check else [])
+    files = _files_by_name(check or [])
+    protect_inputs(output, model, *data or [], *files.values())
     hmm = load(model)
-    found = read_input(hmm, data, sequence, column, None, decimal=decimal, lines=lines).sequences
-    if len(found) != 1:
-        raise HMMError(f"a worked solution is for one sequence, but the data has {len(found):,}.")
-    solution = worked.explain(hmm, found[0], method, path=path, numbers=numbers, digits=digits)
-    verdict = None if check is None else solution.check(check)
+    found = read_input(hmm, data, sequence, column, by, decimal=decimal, lines=lines).sequences
+    if len(found) != 1 and method != "baum-welch":
+        raise HMMError(
+            f"the method {method!r} is for one sequence, but the data has {len(found):,}."
+        )
+    x = found[0] if len(found) == 1 else found
+    solution = worked.explain(hmm, x, method, path=path, numbers=numbers, digits=digits)
+    work = {
+        name: load(file) if file.suffix in _MODEL_SUFFIXES else file for name, file in files.items()
+    }
+    verdict = solution.check(**work) if work else None
     shown = solution if verdict is None else verdict
     writers = {"markdown": shown.to_markdown, "latex": shown.to_latex, "html": shown.to_html}
     chosen = format or _FORMAT_BY_SUFFIX.get(output.suffix.lower() if output else "", "text")
@@ -75,3 +96,16 @@ def explain(
         print(text.rstrip("\n"), file=file)
     if verdict is not None and not verdict.ok:
         raise Exit(1)
+
+
+def _files_by_name(checks: list[str]) -> dict[str, Path]:
+    """The files given to --check, under the names that `Solution.check` takes."""
+    files = {}
+    for text in checks:
+        name, equals, file = text.partition("=")
+        if not equals or Path(text).exists():
+            name, file = "table", text
+        if name in files:
+            raise HMMError("give each --check a name of its own, as in --check gamma=mine.csv.")
+        files[name] = Path(file)
+    return files

@@ -1,7 +1,8 @@
 """Worked solutions in exact arithmetic, and a checker for calculations done by hand.
 
-`problem` turns a model into exact quantities, `recursions` does the arithmetic, `narration` puts it
-in a `document`, and `render` writes that in each format. `checking` marks the user's own table.
+`exercise` turns a model and a sequence into exact quantities. `recursions`, `filtering`,
+`smoothing` and `baum_welch` do the arithmetic, `narration` puts it in a `document`, and `render`
+writes that in each format. `checking` marks the user's own tables.
 Nothing here loads the engine.
 """
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from hmmx.worked.expressions import Edge, Equation, Node, Quantity
-from hmmx.worked.numerals import NumberStyle
+from hmmx.worked.expressions import Edge, Equation, Quantity
+from hmmx.worked.numerals import NumeralStyle
 
 
 @dataclass(frozen=True)
@@ -21,34 +21,42 @@ class Paragraph:
 
 
 @dataclass(frozen=True)
-class Rule:
+class GeneralFormula:
     """A formula in general, for any t, i and j."""
 
     formula: str
 
 
+class WrongCell(NamedTuple):
+    """A number in the user's own table, and the way in which it is wrong."""
+
+    text: str
+    kind: Literal["slip", "carried"]
+
+
+TableCell: TypeAlias = str | Quantity | WrongCell
+
+
 @dataclass(frozen=True)
-class Table:
+class TableBlock:
     header: Sequence[str]
-    rows: Sequence[Sequence[str | Fraction]]
+    rows: Sequence[Sequence[TableCell]]
 
 
-Block: TypeAlias = Heading | Paragraph | Rule | Equation | Table
+Block: TypeAlias = Heading | Paragraph | GeneralFormula | Equation | TableBlock
 
 
 @dataclass(frozen=True)
 class Diagram:
-    """The trellis: a row for each state and a column for each observation."""
+    """The trellis of one sequence: a row for each state and a column for each observation."""
 
+    sequence: int
     states: Sequence[str]
     observations: Sequence[str]
     emissions: Sequence[Sequence[Quantity]]
     edges: dict[Edge, Fraction]
-    kept: set[Edge]  # the moves that Viterbi's algorithm remembers
-
-    def nodes(self) -> list[Node]:
-        steps = range(1, len(self.observations) + 1)
-        return [Node(step, state) for step in steps for state in range(len(self.states))]
+    pointers: frozenset[Edge]  # the moves that Viterbi's algorithm remembers
+    best: frozenset[Edge]  # those of its best path
 
 
 @dataclass(frozen=True)
@@ -58,5 +66,5 @@ class Document:
     title: str
     blocks: Sequence[Block]
     answer: str
-    style: NumberStyle
-    diagram: Diagram | None = None
+    style: NumeralStyle
+    diagrams: Sequence[Diagram] = ()

@@ -4,29 +4,29 @@ A cell's formula, the numbers put into it and its result are three readings of o
 cannot disagree.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from math import prod
-from operator import attrgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 
-class Name(str):
+class Verbatim(str):
     """The user's own text inside a formula: never mathematics, never markup."""
 
     __slots__ = ()
 
 
 Formula: TypeAlias = tuple[str, ...]
-"""Pieces of mathematics in Unicode, such as "α₂(", with each `Name` a piece of its own."""
+"""Pieces of mathematics in Unicode, such as "α₂(", with each `Verbatim` a piece of its own."""
 
 
 class Node(NamedTuple):
-    """A state at a step of the trellis. Steps count from 1."""
+    """A state at a step of the trellis. Steps count from 1, and so do sequences, if several."""
 
     step: int
     state: int
+    sequence: int = 0
 
 
 class Edge(NamedTuple):
@@ -48,7 +48,7 @@ class Quantity:
 
 @dataclass(frozen=True)
 class Operation:
-    operator: Literal["product", "sum", "max"]
+    operator: Literal["product", "sum", "max", "quotient", "squared gap"]
     operands: tuple["Expression", ...]
 
 
@@ -63,6 +63,7 @@ class Equation:
     expression: Expression
     note: str = ""
     brief: bool = False
+    is_path: bool = False  # whether it follows one path across the whole trellis
 
     @property
     def value(self) -> Fraction:
@@ -76,28 +77,49 @@ def product(*factors: Expression) -> Expression:
 
 
 def total(terms: Iterable[Expression]) -> Expression:
-    return Operation("sum", tuple(terms))
+    first, *others = tuple(terms) or [Quantity((), Fraction(0))]
+    return Operation("sum", (first, *others)) if others else first
+
+
+def quotient(part: Expression, whole: Expression) -> Expression:
+    return Operation("quotient", (part, whole))
+
+
+def squared_gap(number: Expression, centre: Expression) -> Expression:
+    return Operation("squared gap", (number, centre))
 
 
 def largest(terms: Iterable[Expression]) -> Expression:
     return Operation("max", tuple(terms))
 
 
-def define(symbol: Formula, expression: Expression, place: Node | None = None) -> Equation:
+def define(symbol: Formula, expression: Expression, place: Node | Edge | None = None) -> Equation:
     """Work an expression out, and give its result a name."""
     return Equation(Quantity(symbol, evaluate(expression), place), expression)
 
 
-def evaluate(
-    expression: Expression, value_of: Callable[[Quantity], Fraction] = attrgetter("value")
-) -> Fraction:
-    """The expression's value; with `value_of`, what it would be for other numbers put in."""
+def evaluate(expression: Expression) -> Fraction:
     if isinstance(expression, Quantity):
-        return value_of(expression)
-    first, *rest = (evaluate(operand, value_of) for operand in expression.operands)
-    if expression.operator == "product":
-        return prod(rest, start=first)
-    return sum(rest, start=first) if expression.operator == "sum" else max([first, *rest])
+        return expression.value
+    first, *rest = map(evaluate, expression.operands)
+    match expression.operator:
+        case "product":
+            return prod(rest, start=first)
+        case "sum":
+            return sum(rest, start=first)
+        case "max":
+            return max([first, *rest])
+        case "quotient":
+            return first / rest[0]
+        case "squared gap":
+            return (first - rest[0]) ** 2
+
+
+def winning_terms(maximum: Operation) -> list[int]:
+    """The positions of the terms that attain a maximum; none, if they are all 0."""
+    values = [evaluate(term) for term in maximum.operands]
+    best = max(values)
+    return [index for index, value in enumerate(values) if value == best != 0]
 
 
 def quantities(expression: Expression) -> Iterator[Quantity]:

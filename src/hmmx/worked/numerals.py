@@ -27,7 +27,7 @@ class Numeral(NamedTuple):
 
 
 @dataclass(frozen=True)
-class NumberStyle:
+class NumeralStyle:
     """Decimals of up to `digits` significant digits, or fractions.
 
     "auto" writes a fraction only where it is short and no decimal is exact, as for a sixth.

@@ -4,90 +4,85 @@ They explain the engine, and check it, so they share no code with it.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+from dataclasses import replace
 
+from hmmx.worked.exercise import LONGEST_LISTED, Exercise
 from hmmx.worked.expressions import (
+    Edge,
     Equation,
     Expression,
-    Name,
-    Node,
     Operation,
     Quantity,
+    Verbatim,
     define,
-    evaluate,
     largest,
     product,
-    subscript,
     total,
+    winning_terms,
 )
-from hmmx.worked.problem import LONGEST_LISTED, Problem
+from hmmx.worked.tables import Row, WorkedTable
 
-Row: TypeAlias = list[Equation]
 _LIKELIHOOD = ("P(O)",)
 
 
-@dataclass(frozen=True)
-class Recursion:
-    """A table of α, β or δ: its rows by step, in the order worked out, and its termination."""
-
-    letter: str
-    rows: dict[int, Row]
-    termination: Equation
-
-
-def forward(problem: Problem) -> Recursion:
+def forward(exercise: Exercise) -> WorkedTable:
     """αₜ(j) = (Σᵢ αₜ₋₁(i) a(i→j)) b(oₜ|j), and P(O) is the sum of the last row."""
-    return _onward(problem, "α", total, _LIKELIHOOD)
+    return _onward(exercise, "alpha", "α", total, exercise.likelihood_symbol)
 
 
-def viterbi(problem: Problem) -> Recursion:
+def viterbi(exercise: Exercise) -> WorkedTable:
     """The forward recursion, with the largest term in place of the sum."""
-    return _onward(problem, "δ", largest, ("P*",))
+    return _onward(exercise, "delta", "δ", largest, ("P*",))
 
 
-def backward(problem: Problem) -> Recursion:
+def backward(exercise: Exercise) -> WorkedTable:
     """βₜ(i) = Σⱼ a(i→j) b(oₜ₊₁|j) βₜ₊₁(j), and P(O) = Σᵢ π(i) b(o₁|i) β₁(i)."""
-    pi, a, b, states = problem.pi, problem.a, problem.b, problem.indices
-    last = (product(*problem.ending(i)) for i in states)
-    beta = {problem.length: _row(problem, "β", problem.length, last)}
-    for t in range(problem.length - 1, 0, -1):
+    pi, a, b, states = exercise.pi, exercise.a, exercise.b, exercise.indices
+    last = (product(*exercise.ending(i)) for i in states)
+    beta = {exercise.length: row_at(exercise, "β", exercise.length, last)}
+    for t in range(exercise.length - 1, 0, -1):
         sums = (
-            total(product(a(t, i, j), b(t + 1, j), beta[t + 1][j].result) for j in states)
+            total(product(a(t + 1, i, j), b(t + 1, j), beta[t + 1][j].result) for j in states)
             for i in states
         )
-        beta[t] = _row(problem, "β", t, sums)
+        beta[t] = row_at(exercise, "β", t, sums)
     whole = total(product(pi(i), b(1, i), beta[1][i].result) for i in states)
-    return Recursion("β", beta, define(_LIKELIHOOD, whole))
+    termination = define(exercise.likelihood_symbol, whole)
+    return WorkedTable("beta", "β", "β({})", exercise.states, beta, termination)
 
 
-def through_states(alpha: Recursion, beta: Recursion, t: int) -> Equation:
+def through_states(alpha: WorkedTable, beta: WorkedTable, t: int) -> Equation:
     """P(O) = Σᵢ αₜ(i) βₜ(i)."""
     pairs = zip(alpha.rows[t], beta.rows[t], strict=True)
     return define(_LIKELIHOOD, total(product(past.result, rest.result) for past, rest in pairs))
 
 
-def through_moves(problem: Problem, alpha: Recursion, beta: Recursion, t: int) -> Equation:
+def through_moves(exercise: Exercise, alpha: WorkedTable, beta: WorkedTable, t: int) -> Equation:
     """P(O) = Σᵢ Σⱼ αₜ(i) a(i→j) b(oₜ₊₁|j) βₜ₊₁(j)."""
-    terms = (
-        product(past.result, problem.a(t, i, j), problem.b(t + 1, j), rest.result)
-        for i, past in enumerate(alpha.rows[t])
-        for j, rest in enumerate(beta.rows[t + 1])
-    )
+    states = exercise.indices
+    terms = (through_move(exercise, alpha, beta, t, i, j) for i in states for j in states)
     return define(_LIKELIHOOD, total(terms))
 
 
-def joint(problem: Problem, path: Sequence[int]) -> Equation:
+def through_move(
+    exercise: Exercise, alpha: WorkedTable, beta: WorkedTable, t: int, i: int, j: int
+) -> Expression:
+    """The probability of all the observations, and of moving from i at step t to j."""
+    past, rest = alpha.rows[t][i].result, beta.rows[t + 1][j].result
+    return product(past, exercise.a(t + 1, i, j), exercise.b(t + 1, j), rest)
+
+
+def joint(exercise: Exercise, path: Sequence[int]) -> Equation:
     """P(O, path) by the chain rule: each move, times what its state then emits."""
     factors = []
-    for t, (move, state) in enumerate(zip(_moves(problem, path), path, strict=True), 1):
-        factors += [move, replace(problem.b(t, state), place=Node(t, state))]
-    return _along(problem, path, "P(O, ", factors)
+    for t, (move, state) in enumerate(zip(_moves(exercise, path), path, strict=True), 1):
+        factors += [move, replace(exercise.b(t, state), place=exercise.node(t, state))]
+    return _along(exercise, path, "P(O, ", factors)
 
 
-def path_probability(problem: Problem, path: Sequence[int]) -> Equation:
+def path_probability(exercise: Exercise, path: Sequence[int]) -> Equation:
     """P(path): the moves alone."""
-    return _along(problem, path, "P(", _moves(problem, path))
+    return _along(exercise, path, "P(", _moves(exercise, path))
 
 
 def sum_of_paths(joints: Iterable[Equation]) -> Equation:
@@ -102,14 +97,22 @@ def winners(equation: Equation) -> list[int]:
         maximum = maximum.operands[0]
     if not isinstance(maximum, Operation) or equation.value == 0:
         return []
-    values = [evaluate(term) for term in maximum.operands]
-    best = max(values)
-    return [state for state, value in enumerate(values) if value == best]
+    return winning_terms(maximum)
 
 
-def best_paths(delta: Recursion) -> Iterator[tuple[int, ...]]:
+def pointers(exercise: Exercise, delta: WorkedTable) -> frozenset[Edge]:
+    """The moves into each cell of δ that attain its maximum."""
+    return frozenset(
+        Edge(exercise.node(t - 1, i), exercise.node(t, j))
+        for t, row in delta.rows.items()
+        for j, cell in enumerate(row)
+        for i in winners(cell)
+    )
+
+
+def best_paths(delta: WorkedTable) -> Iterator[tuple[int, ...]]:
     """Every path that attains P*, found by following the winners back from the last step."""
-    endings: list[tuple[int, ...]] = [(i,) for i in reversed(winners(delta.termination))]
+    endings: list[tuple[int, ...]] = [(i,) for i in reversed(winners(delta.result))]
     while endings:
         path = endings.pop()
         t = len(delta.rows) - len(path) + 1
@@ -120,39 +123,44 @@ def best_paths(delta: Recursion) -> Iterator[tuple[int, ...]]:
 
 
 def _onward(
-    problem: Problem,
+    exercise: Exercise,
+    name: str,
     letter: str,
     combine: Callable[[Iterable[Expression]], Expression],
     result: tuple[str],
-) -> Recursion:
-    pi, a, b, states = problem.pi, problem.a, problem.b, problem.indices
-    rows = {1: _row(problem, letter, 1, (product(pi(j), b(1, j)) for j in states))}
-    for t in range(2, problem.length + 1):
+) -> WorkedTable:
+    pi, a, b, states = exercise.pi, exercise.a, exercise.b, exercise.indices
+    rows = {1: row_at(exercise, letter, 1, (product(pi(j), b(1, j)) for j in states))}
+    for t in range(2, exercise.length + 1):
         arrivals = (
-            combine(product(rows[t - 1][i].result, a(t - 1, i, j)) for i in states) for j in states
+            combine(product(rows[t - 1][i].result, a(t, i, j)) for i in states) for j in states
         )
         cells = (product(arrival, b(t, j)) for j, arrival in enumerate(arrivals))
-        rows[t] = _row(problem, letter, t, cells)
-    whole = combine(product(rows[problem.length][i].result, *problem.ending(i)) for i in states)
-    return Recursion(letter, rows, define(result, whole))
+        rows[t] = row_at(exercise, letter, t, cells)
+    whole = combine(product(rows[exercise.length][i].result, *exercise.ending(i)) for i in states)
+    pattern = exercise.letter(letter) + "({})"
+    return WorkedTable(name, letter, pattern, exercise.states, rows, define(result, whole))
 
 
-def _row(problem: Problem, letter: str, t: int, cells: Iterable[Expression]) -> Row:
+def row_at(exercise: Exercise, letter: str, t: int, cells: Iterable[Expression]) -> Row:
+    """A result for each state at step t, each named and given its place in the trellis."""
     return [
-        define((f"{letter}{subscript(t)}(", problem.states[i], ")"), cell, Node(t, i))
+        define(
+            (f"{exercise.letter(letter, t)}(", exercise.states[i], ")"), cell, exercise.node(t, i)
+        )
         for i, cell in enumerate(cells)
     ]
 
 
 def _along(
-    problem: Problem, path: Sequence[int], opening: str, factors: list[Quantity]
+    exercise: Exercise, path: Sequence[int], opening: str, factors: list[Quantity]
 ) -> Equation:
-    whole, name = product(*factors, *problem.ending(path[-1])), problem.name_path(path)
+    whole, name = product(*factors, *exercise.ending(path[-1])), exercise.name_path(path)
     if len(path) <= LONGEST_LISTED:
-        return define((opening, Name(name), ")"), whole)
-    return replace(define((f"{opening}Q)",), whole), note=f"Q is {name}.")
+        return replace(define((opening, Verbatim(name), ")"), whole), is_path=True)
+    return replace(define((f"{opening}Q)",), whole), note=f"Q is {name}.", is_path=True)
 
 
-def _moves(problem: Problem, path: Sequence[int]) -> list[Quantity]:
-    onward = (problem.a(t, path[t - 1], path[t]) for t in range(1, len(path)))
-    return [problem.pi(path[0]), *onward]
+def _moves(exercise: Exercise, path: Sequence[int]) -> list[Quantity]:
+    onward = (exercise.a(t + 1, path[t - 1], path[t]) for t in range(1, len(path)))
+    return [exercise.pi(path[0]), *onward]

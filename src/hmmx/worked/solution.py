@@ -2,28 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from hmmx.data.alphabet import Name
-from hmmx.data.sequences import Sequences
+from hmmx.data.sequences import Sequences, encode
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
-from hmmx.worked import narration, recursions
-from hmmx.worked.document import Block, Diagram, Document
-from hmmx.worked.expressions import Edge, Node
-from hmmx.worked.numerals import Notation, NumberStyle, natural_log
-from hmmx.worked.problem import LONGEST_LISTED, Problem
-from hmmx.worked.recursions import Recursion
+from hmmx.worked import baum_welch, recursions, size
+from hmmx.worked.document import Diagram, Document
+from hmmx.worked.exercise import LONGEST_LISTED, Exercise, check_size
+from hmmx.worked.expressions import Edge, Equation, quantities
+from hmmx.worked.filtering import filter_states
+from hmmx.worked.methods import Working, work, work_update
+from hmmx.worked.narration import common
+from hmmx.worked.narration.likelihood import nothing_observed
+from hmmx.worked.numerals import Notation, NumeralStyle
 from hmmx.worked.render import Rendered
+from hmmx.worked.smoothing import smooth
+from hmmx.worked.tables import WorkedTable
 
 if TYPE_CHECKING:
     from hmmx.worked.checking import Check
 
-Method: TypeAlias = Literal["forward", "backward", "both", "enumerate", "viterbi", "path"]
+WorkedMethod: TypeAlias = Literal[
+    "forward", "backward", "both", "enumerate", "viterbi", "path", "filter", "smooth", "baum-welch"
+]
 
 _TITLES = {
     "forward": "The forward algorithm",
@@ -32,8 +38,10 @@ _TITLES = {
     "enumerate": "The sum over every path,",
     "viterbi": "The Viterbi algorithm",
     "path": "One path by the chain rule,",
+    "filter": "Filtering",
+    "smooth": "Smoothing",
+    "baum-welch": "One Baum-Welch update",
 }
-_MOST_TIED_PATHS = 8
 _MOST_DIGITS = 50
 
 
@@ -41,53 +49,82 @@ _MOST_DIGITS = 50
 class Solution(Rendered):
     """A calculation with every step shown: print it, or call one of the `to_` methods.
 
+    Its tables are lists of exact fractions, whatever the method. For a Baum-Welch update from
+    several sequences, the rows of the sequences follow one another.
+
     Attributes:
         likelihood: P(x), exactly, whatever the method.
         paths: for "viterbi", the best path and up to seven tied with it; for "path", the one given.
         joint: P(x, path) for those paths.
+        updated: for "baum-welch", the model after the update.
+        updated_likelihood: P(x) under that model.
     """
 
-    method: Method
+    method: WorkedMethod
     likelihood: Fraction
     paths: tuple[tuple[Name, ...], ...]
     joint: Fraction | None
-    _problem: Problem = field(compare=False)
-    _tables: Sequence[Recursion] = field(compare=False)
+    updated: HMM | None = field(compare=False)
+    updated_likelihood: Fraction | None
+    _exercises: Sequence[Exercise] = field(compare=False)
+    _tables: Sequence[WorkedTable] = field(compare=False)
 
     @property
     def alpha(self) -> list[list[Fraction]]:
         """The T×K table of α."""
-        return _values(recursions.forward(self._problem)) if self._problem.length else []
+        return self._rows(recursions.forward)
 
     @property
     def beta(self) -> list[list[Fraction]]:
         """The T×K table of β."""
-        return _values(recursions.backward(self._problem)) if self._problem.length else []
+        return self._rows(recursions.backward)
 
-    def check(self, table: Any) -> Check:
-        """Mark your own table of α or β (of δ, for "viterbi"), allowing for your rounding.
+    @property
+    def filtered(self) -> list[list[Fraction]]:
+        """T×K: the probability of each state, given the observations so far."""
+        return self._rows(lambda exercise: filter_states(exercise).filtered)
 
-        It may be nested lists, an array, a mapping, a data frame or the path of a file, with states
-        as rows or as columns. It may stop early or have gaps.
+    @property
+    def normalisers(self) -> list[Fraction]:
+        """The probability of each observation, given those before it."""
+        return [c for (c,) in self._rows(lambda exercise: filter_states(exercise).normalisers)]
+
+    @property
+    def gamma(self) -> list[list[Fraction]]:
+        """T×K: the probability of each state, given all the observations."""
+        return self._rows(lambda exercise: smooth(exercise, recursions.forward(exercise)).gamma)
+
+    @property
+    def xi(self) -> list[list[list[Fraction]]]:
+        """(T − 1)×K×K: the probability of each move, given all the observations."""
+        rows = self._rows(lambda exercise: smooth(exercise, recursions.forward(exercise)).xi)
+        k = len(self._exercises[0].states) if rows else 0
+        return [[row[i * k :][:k] for i in range(k)] for row in rows]
+
+    def check(self, table: Any = None, **named: Any) -> Check:
+        """Mark your own working, allowing for your rounding.
+
+        Args:
+            table: any one table of this method, as nested lists, an array, a mapping, a data frame
+                or the path of a file. For "baum-welch" it may also be your new model.
+            named: several tables by name, such as `alpha=`, `gamma=`, `transitions=` or
+                `likelihood=`. They are marked together, so an error is followed between them.
         """
-        from hmmx.worked.checking import check
+        from hmmx.worked.checking import Checker
 
-        if not self._problem.length:
+        if not self._exercises:
             raise HMMError("the sequence is empty, so there is no table to check.")
-        return check(self._problem, self._tables, table)
+        working = (block for block in self.document.blocks if isinstance(block, Equation))
+        return Checker(self._exercises, self._tables, working).check(table, named)
 
-
-class _Working(NamedTuple):
-    blocks: Iterable[Block]
-    answer: str
-    tables: Sequence[Recursion] = ()
-    paths: Sequence[Sequence[int]] = ()
+    def _rows(self, table_of: Callable[[Exercise], WorkedTable]) -> list[list[Fraction]]:
+        return [row for exercise in self._exercises for row in table_of(exercise).values()]
 
 
 def explain(
     model: HMM,
     x: Any,
-    method: Method = "forward",
+    method: WorkedMethod = "forward",
     *,
     path: Any = None,
     numbers: Notation = "auto",
@@ -96,110 +133,99 @@ def explain(
     """Work out the probability of the sequence `x` step by step, in exact arithmetic.
 
     Args:
-        method: "forward", "backward", "both", "enumerate" (every path) or "viterbi".
+        method: "forward", "backward", "both", "enumerate" (every path), "viterbi", "filter",
+            "smooth" (γ and ξ), or "baum-welch" (one update, for which `x` may be `Sequences`).
         path: a state for each step, to show the chain rule for that path instead.
-        numbers: "decimals", "fractions", or "auto" for decimals except for the likes of 1/6.
+        numbers: "decimals", "fractions", or "auto" to follow the way the model was typed.
         digits: the significant digits shown. The arithmetic itself is never rounded.
     """
     method = "path" if path is not None and method == "forward" else method
     _check_arguments(model, x, method, path, numbers, digits)
-    states = None if path is None else model.alphabet.encode(path).tolist()
-    problem = Problem(model, x, NumberStyle(numbers, digits), every_path=method == "enumerate")
-    if states is not None:
-        _check_path(problem, states)
+    given = [*model.numbers.values(), *model.emissions.numbers.values()]
+    if numbers == "auto" and not any(each.ratios or each.rescaled for each in given):
+        numbers = "decimals"  # Someone who works in decimals expects 0.1099, and not 184/1675.
+    style = NumeralStyle(numbers, digits)
+    exercises = _exercises(model, x, method, style)
+    states = [] if path is None else model.alphabet.encode(path).tolist()
+    if path is not None:
+        _check_path(states, sum(each.length for each in exercises), model.n_states)
 
-    if problem.length:
-        alpha = recursions.forward(problem)
-        likelihood = alpha.termination.value
-        working = _work(problem, alpha, method, states or [])
-        joint = recursions.joint(problem, working.paths[0]).value if working.paths else None
-        diagram = Diagram(
-            problem.states, problem.observations, problem.emissions, problem.edges(), _kept(working)
-        )
+    joint = None
+    if method == "baum-welch":
+        working = work_update(model, exercises)
+    elif exercises:
+        working = work(exercises[0], method, states)
+        joint = recursions.joint(exercises[0], working.paths[0]).value if working.paths else None
     else:
-        likelihood = Fraction(not problem.end)
-        working = _Working(narration.nothing_observed(problem), f"P(O) = {likelihood}.")
-        joint, diagram = likelihood if method in ("viterbi", "path") else None, None
-    blocks = [*(narration.model(problem) if problem.length else ()), *working.blocks]
-    document = Document(_title(problem, method), blocks, working.answer, problem.style, diagram)
-    paths = tuple(tuple(model.states[state] for state in each) for each in working.paths)
-    return Solution(document, method, likelihood, paths, joint, problem, working.tables)
+        certain = Fraction(model.end is None)
+        working = Working([nothing_observed(model.end is not None)], f"P(O) = {certain}.", certain)
+        joint = certain if method in ("viterbi", "path") else None
+    blocks = [*(common.model(exercises) if exercises else ()), *working.blocks]
+    diagrams = [_diagram(exercise, working) for exercise in exercises]
+    return Solution(
+        Document(_title(exercises, method), blocks, working.answer, style, diagrams),
+        method,
+        working.likelihood,
+        tuple(tuple(model.states[state] for state in each) for each in working.paths),
+        joint,
+        working.updated,
+        working.updated_likelihood,
+        exercises,
+        working.tables,
+    )
 
 
-def _work(problem: Problem, alpha: Recursion, method: Method, path: Sequence[int]) -> _Working:
-    answer = _likelihood(problem, alpha)
-    match method:
-        case "forward":
-            return _Working(narration.forward(problem, alpha), answer, [alpha])
-        case "backward":
-            beta = recursions.backward(problem)
-            return _Working(narration.backward(problem, beta), answer, [beta])
-        case "both":
-            beta = recursions.backward(problem)
-            return _Working(narration.both(problem, alpha, beta), answer, [alpha, beta])
-        case "enumerate":
-            return _Working(narration.enumeration(problem), answer)
-        case "viterbi":
-            delta = recursions.viterbi(problem)
-            found = list(islice(recursions.best_paths(delta), _MOST_TIED_PATHS + 1))
-            paths = found[:_MOST_TIED_PATHS]
-            answer = _best(problem, delta, found) if found else f"There is no best path. {answer}"
-            return _Working(narration.viterbi(problem, delta, paths), answer, [delta], paths)
-        case "path":
-            joint = recursions.joint(problem, path)
-            answer = problem.style.equate("".join(joint.result.symbol), joint.value)
-            return _Working(narration.one_path(problem, path), f"{answer}.", paths=[path])
+def _exercises(model: HMM, x: Any, method: WorkedMethod, style: NumeralStyle) -> list[Exercise]:
+    """An exercise for each sequence that is not empty, if they are short enough to show."""
+    data, every_path = encode(x, model.emissions), method == "enumerate"
+    size.count_terms(model.n_states, len(data.values), every_path)
+    filled = data.lengths.nonzero()[0].tolist()
+    if method == "baum-welch":
+        baum_welch.check_family(model.emissions)
+        if not filled:
+            raise HMMError("a Baum-Welch update needs at least one observation.")
+        if model.end is not None and len(filled) < len(data):
+            raise HMMError(
+                f"sequence {data.name(int(data.lengths.argmin()))!r} is empty, which is impossible "
+                "in a model with end probabilities. So there can be no update."
+            )
+    exercises = [Exercise(model, data[n], style, n + 1 if filled[1:] else 0) for n in filled]
+    if exercises:
+        check_size(exercises, every_path)
+    return exercises
 
 
-def _likelihood(problem: Problem, alpha: Recursion) -> str:
-    if value := alpha.termination.value:
-        log = f"≈ {natural_log(value):.{min(problem.style.digits, 15)}g}" if value != 1 else "= 0"
-        return f"{problem.style.equate('P(O)', value)}, and its natural log {log}."
-    dead = (t for t, row in alpha.rows.items() if not any(cell.value for cell in row))
-    t = next(dead, None)
-    reason = f"emits {problem.observations[t - 1]} at t = {t}" if t else "stops after the last step"
-    return f"P(O) = 0: the sequence is impossible, since no path that gets that far {reason}."
+def _diagram(exercise: Exercise, working: Working) -> Diagram:
+    edges = {move.place: move.value for move in exercise.moves() if isinstance(move.place, Edge)}
+    best: frozenset[Edge] = frozenset()
+    if working.pointers and working.paths:
+        factors = quantities(recursions.joint(exercise, working.paths[0]).expression)
+        best = frozenset(each.place for each in factors if isinstance(each.place, Edge))
+    labels = (exercise.sequence, exercise.states, exercise.observations)
+    return Diagram(*labels, exercise.emissions, edges, working.pointers, best)
 
 
-def _best(problem: Problem, delta: Recursion, paths: Sequence[Sequence[int]]) -> str:
-    value = problem.style.equate("P*", delta.termination.value)
-    if len(paths) == 1:
-        return f"The best path is {problem.name_path(paths[0])}, with {value}."
-    count = len(paths) if len(paths) <= _MOST_TIED_PATHS else f"More than {_MOST_TIED_PATHS}"
-    return f"{count} paths tie for best, with {value}. One is {problem.name_path(paths[0])}."
-
-
-def _kept(working: _Working) -> set[Edge]:
-    """The moves into each cell of δ that attain its maximum."""
-    return {
-        Edge(Node(t - 1, i), Node(t, j))
-        for table in working.tables
-        if table.letter == "δ"
-        for t, row in table.rows.items()
-        for j, cell in enumerate(row)
-        for i in recursions.winners(cell)
-    }
-
-
-def _title(problem: Problem, method: Method) -> str:
-    shown = ", ".join(problem.observations[:LONGEST_LISTED])
-    if problem.length > LONGEST_LISTED:
-        shown += f", … ({problem.length} steps)"
-    return f"{_TITLES[method]} for {f'O = {shown}' if problem.length else 'the empty sequence'}"
-
-
-def _values(table: Recursion) -> list[list[Fraction]]:
-    return [[cell.value for cell in table.rows[t]] for t in sorted(table.rows)]
+def _title(exercises: Sequence[Exercise], method: WorkedMethod) -> str:
+    if len(exercises) != 1:
+        what = f"{len(exercises)} sequences" if exercises else "the empty sequence"
+        return f"{_TITLES[method]} for {what}"
+    shown = ", ".join(exercises[0].observations[:LONGEST_LISTED])
+    if exercises[0].length > LONGEST_LISTED:
+        shown += f", … ({exercises[0].length} steps)"
+    return f"{_TITLES[method]} for O = {shown}"
 
 
 def _check_arguments(
-    model: HMM, x: Any, method: Method, path: Any, numbers: Notation, digits: int
+    model: HMM, x: Any, method: WorkedMethod, path: Any, numbers: Notation, digits: int
 ) -> None:
     if not isinstance(model, HMM):
         raise HMMError(f"explain takes a model and then a sequence, not a {type(model).__name__}.")
-    if isinstance(x, Sequences):
-        raise HMMError("a worked solution is for one sequence. Choose one, as in sequences[0].")
-    for name, value, choices in (("method", method, Method), ("numbers", numbers, Notation)):
+    if isinstance(x, Sequences) and method != "baum-welch":
+        raise HMMError(
+            "only 'baum-welch' takes several sequences. For any other method choose one sequence, "
+            "as in sequences[0]."
+        )
+    for name, value, choices in (("method", method, WorkedMethod), ("numbers", numbers, Notation)):
         if value not in get_args(choices):
             raise HMMError(f"unknown {name} {value!r}. {suggestion(value, get_args(choices))}")
     if path is None and method == "path":
@@ -210,11 +236,12 @@ def _check_arguments(
         raise HMMError(f"digits must be a whole number from 1 to {_MOST_DIGITS}, not {digits!r}.")
 
 
-def _check_path(problem: Problem, path: list[int]) -> None:
-    if len(path) != problem.length:
+def _check_path(path: list[int], length: int, n_states: int) -> None:
+    if len(path) != length:
         raise HMMError(
-            f"the path has length {len(path)}, but the sequence {problem.length}. "
+            f"the path has length {len(path)}, but the sequence {length}. "
             "Give a state for each step."
         )
-    if (gap := len(problem.states)) in path:
-        raise HMMError(f"the path has no state at index {path.index(gap)}. Give one for each step.")
+    if n_states in path:
+        gap = path.index(n_states)
+        raise HMMError(f"the path has no state at index {gap}. Give one for each step.")

@@ -1,10 +1,9 @@
 """A document as LaTeX."""
 
 import re
-from fractions import Fraction
 
-from hmmx.worked.document import Heading
-from hmmx.worked.expressions import Equation
+from hmmx.worked.document import Heading, WrongCell
+from hmmx.worked.expressions import Equation, Quantity
 from hmmx.worked.render.writer import Writer, replace_scripts
 
 _PREAMBLE = r"""\documentclass{article}
@@ -38,7 +37,8 @@ _SYMBOLS = {
     "…": r"\ldots",
 }
 _MATHS = str.maketrans(
-    {symbol: f"{command} " for symbol, command in _SYMBOLS.items()} | {"|": r"\mid ", "*": "^*"}
+    {symbol: f"{command} " for symbol, command in _SYMBOLS.items()}
+    | {"|": r"\mid ", "*": "^*", "′": "'"}
 )
 _TEXT = str.maketrans(
     {symbol: rf"\ensuremath{{{command}}}" for symbol, command in _SYMBOLS.items()}
@@ -47,6 +47,7 @@ _TEXT = str.maketrans(
     | {special: f"{{{special}}}" for special in "[]*-'"}
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"′": r"\ensuremath{'}"}
     | {"`": r"\textasciigrave{}", '"': r"\textquotedbl{}"}
 )
 
@@ -77,10 +78,12 @@ class LatexWriter(Writer):
         powered = re.sub(r"e(.+)", r"{\\cdot}10^{\1}", text)
         return re.sub(r"(.+)/(.+)", r"\\tfrac{\1}{\2}", powered)
 
-    def cell(self, cell: str | Fraction) -> str:
-        if isinstance(cell, str):
-            return self.text(cell)
-        numeral = self.document.style.write(cell)
+    def wrong_cell(self, cell: WrongCell) -> str:
+        written = super().wrong_cell(cell)
+        return rf"\fbox{{\textbf{{{written}}}}}" if cell.kind == "slip" else written
+
+    def number_cell(self, quantity: Quantity) -> str:
+        numeral = self.document.style.write(quantity.value)
         written = numeral.text if "/" in numeral.text else self.numeral(numeral.text)
         return f"${written}$" if numeral.exact else rf"$\approx {written}$"
 

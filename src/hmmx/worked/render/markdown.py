@@ -2,7 +2,7 @@
 
 import re
 
-from hmmx.worked.document import Heading
+from hmmx.worked.document import Heading, WrongCell
 from hmmx.worked.expressions import Equation
 from hmmx.worked.render.writer import Writer
 
@@ -21,6 +21,10 @@ class MarkdownWriter(Writer):
 
     def maths(self, text: str) -> str:
         return text.replace("*", r"\*")
+
+    def wrong_cell(self, cell: WrongCell) -> str:
+        written = super().wrong_cell(cell)
+        return f"**{written}**" if cell.kind == "slip" else written
 
     def heading(self, heading: Heading) -> str:
         return f"{'#' * (heading.level + 1)} {self.text(heading.text)}"

@@ -4,11 +4,26 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from fractions import Fraction
 from typing import ClassVar
 
-from hmmx.worked.document import Document, Heading, Paragraph, Rule, Table
-from hmmx.worked.expressions import Equation, Expression, Formula, Name, Quantity, quantities
+from hmmx.worked.document import (
+    Document,
+    GeneralFormula,
+    Heading,
+    Paragraph,
+    TableBlock,
+    TableCell,
+    WrongCell,
+)
+from hmmx.worked.expressions import (
+    Equation,
+    Expression,
+    Formula,
+    Operation,
+    Quantity,
+    Verbatim,
+    quantities,
+)
 from hmmx.worked.numerals import Numeral
 
 _SUBSCRIPTS = re.compile("[₀-₉₊₋ₜᵢⱼ]+")
@@ -28,6 +43,7 @@ class Writer(ABC):
     """Writes one document. A format supplies its escaping and the layout of each kind of block."""
 
     gap: ClassVar[str] = " "  # a space inside an expression at which a line may break
+    joint: ClassVar[str] = ""  # the same, where there is no space
 
     def __init__(self, document: Document) -> None:
         self.document = document
@@ -64,12 +80,22 @@ class Writer(ABC):
     def quantity(self, written: str, quantity: Quantity) -> str:
         return written
 
-    def term(self, written: str, index: int) -> str:
+    def term(self, written: str, index: int, operation: Operation) -> str:
         """One of the terms of a sum, or of the candidates for a maximum."""
         return written
 
-    def cell(self, cell: str | Fraction) -> str:
-        return self.text(cell if isinstance(cell, str) else str(self.document.style.write(cell)))
+    def cell(self, cell: TableCell) -> str:
+        if isinstance(cell, WrongCell):
+            return self.wrong_cell(cell)
+        if isinstance(cell, Quantity):
+            return self.number_cell(cell)
+        return self.text(cell)
+
+    def number_cell(self, quantity: Quantity) -> str:
+        return self.text(str(self.document.style.write(quantity.value)))
+
+    def wrong_cell(self, cell: WrongCell) -> str:
+        return self.text(f"{cell.text} {'SLIP' if cell.kind == 'slip' else cell.kind}")
 
     def blocks(self) -> Iterator[str]:
         """Each block of the document, written; the answer comes last."""
@@ -79,11 +105,11 @@ class Writer(ABC):
                     yield self.heading(block)
                 case Paragraph():
                     yield self.paragraph(block.text)
-                case Rule():
+                case GeneralFormula():
                     yield self.rule(block.formula)
                 case Equation():
                     yield self.equation(block)
-                case Table():
+                case TableBlock():
                     rows = (block.header, *block.rows)
                     yield self.table([[self.cell(cell) for cell in row] for row in rows])
 
@@ -93,18 +119,27 @@ class Writer(ABC):
         left = self.formula(equation.result.symbol)
         spelled = self.expression(expression, lambda quantity: self.formula(quantity.symbol))
         formula = f"{left} = {spelled}"
-        result = self._result(style.write(equation.value))
+        result = self.result(style.write(equation.value))
         numerals = {id(each): style.write(each.value) for each in quantities(expression)}
         if len(numerals) == 1:
             return [f"{formula if spelled and not equation.brief else left} {result}"]
+        is_divided = isinstance(expression, Operation) and expression.operator == "quotient"
         relation = self.maths("=" if all(each.exact for each in numerals.values()) else "≈")
-        numbers = self.expression(expression, lambda each: self.numeral(numerals[id(each)].text))
+        numbers = self.expression(
+            expression, lambda each: self.operand(numerals[id(each)].text, is_divided)
+        )
         worked = f"{left} {relation} {numbers}{self.gap}{result}"
         return [worked] if equation.brief else [formula, worked]
 
+    def operand(self, text: str, is_divided: bool) -> str:
+        """A number that is put in. It is bracketed where its sign or its bar could be misread."""
+        is_ambiguous = text.startswith("-") or (is_divided and "/" in text)
+        return f"({self.numeral(text)})" if is_ambiguous else self.numeral(text)
+
     def formula(self, formula: Formula) -> str:
         return "".join(
-            self.name(piece) if isinstance(piece, Name) else self.maths(piece) for piece in formula
+            self.name(piece) if isinstance(piece, Verbatim) else self.maths(piece)
+            for piece in formula
         )
 
     def expression(
@@ -117,12 +152,18 @@ class Writer(ABC):
         parts = [self.expression(operand, write, operator) for operand in expression.operands]
         if operator == "product":
             times = self.maths("×")
-            return (times if within else f"{self.gap}{times} ").join(parts)
-        terms = [self.term(part, index) for index, part in enumerate(parts)]
+            if within in ("", "quotient"):
+                return f"{self.gap}{times} ".join(parts)
+            return f"{self.joint}{times}".join(parts)
+        if operator == "quotient":
+            return f"{self.gap}/ ".join(parts)
+        if operator == "squared gap":
+            return f"({parts[0]} {self.maths('−')} {parts[1]}){self.maths('²')}"
+        terms = [self.term(part, index, expression) for index, part in enumerate(parts)]
         if operator == "max":
             return f"{self.maths('max')}({f',{self.gap}'.join(terms)})"
         added = f"{self.gap}+ ".join(terms)
         return f"({added})" if within else added
 
-    def _result(self, numeral: Numeral) -> str:
+    def result(self, numeral: Numeral) -> str:
         return f"{self.maths(numeral.relation)} {self.numeral(numeral.text)}"

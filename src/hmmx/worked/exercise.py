@@ -16,68 +16,100 @@ from hmmx.emissions import Categorical, Precomputed
 from hmmx.model import HMM
 from hmmx.parameters.reading import Numbers
 from hmmx.worked import size
-from hmmx.worked.expressions import Edge, Formula, Name, Node, Quantity, subscript
-from hmmx.worked.numerals import NumberStyle, decimal_context
+from hmmx.worked.expressions import Edge, Formula, Node, Quantity, Verbatim, subscript, superscript
+from hmmx.worked.numerals import NumeralStyle, decimal_context
 
 LONGEST_LISTED = 12
 """The most steps that a title or a symbol lists one by one."""
 
-_MISSING_LABEL = Name("missing")
+_MISSING_LABEL = Verbatim("missing")
 _LONGEST_LABEL = 24
 # A log density is good to about this many digits; at this many, exp(log 0.3) is 0.3 again.
 _DENSITY_DIGITS = 14
 
 
-class Problem:
-    """The quantities of the textbook's formulas: π, a, b and end. Steps count from 1."""
+class Exercise:
+    """The quantities of the textbook's formulas: π, a, b and end. Steps count from 1.
 
-    def __init__(self, model: HMM, x: Any, style: NumberStyle, every_path: bool = False) -> None:
-        encoded = model.emissions.encode(x)
-        terms = size.count_terms(model.n_states, len(encoded), every_path)
-        self.style, self.length, self.indices = style, len(encoded), range(model.n_states)
-        self.states = [_printable(state) for state in model.states]
+    Args:
+        encoded: one sequence, as the model's emissions encode it.
+        sequence: its number, from 1, if it is one of several.
+        is_new: whether the model comes from an update. Its symbols then have a prime, and its
+            numbers have no place in the trellis, which shows the old model.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        encoded: NDArray[Any],
+        style: NumeralStyle,
+        sequence: int = 0,
+        is_new: bool = False,
+    ) -> None:
+        self.encoded, self.style, self.sequence, self._is_new = encoded, style, sequence, is_new
+        self.length, self.indices = len(encoded), range(model.n_states)
+        self.steps = range(1, self.length + 1)
+        self.states = [printable(state) for state in model.states]
         self.categorical = isinstance(model.emissions, Categorical)
+        self._prime = prime = "′" if is_new else ""
+        self._raised = superscript(sequence) if sequence else ""
+        self.likelihood_symbol = (f"P{prime}(O{self._raised})",)
 
-        pairs = [("a(", i, "→", j, ")") for i in self.states for j in self.states]
-        moves = _quantities(pairs, model.numbers["transitions"])
-        self.transitions = [moves[i * len(self.states) :][: len(self.states)] for i in self.indices]
-        self.start = _quantities([("π(", i, ")") for i in self.states], model.numbers["start"])
+        names, numbers = self.states, model.numbers
+        pairs = [(f"a{prime}(", i, "→", j, ")") for i in names for j in names]
+        moves = _quantities(pairs, numbers["transitions"])
+        self._transitions = [moves[i * len(names) :][: len(names)] for i in self.indices]
+        self.start = _quantities([(f"π{prime}(", i, ")") for i in names], numbers["start"])
         self.end: list[Quantity] = []
         if model.end is not None:
-            self.end = _quantities([("end(", i, ")") for i in self.states], model.numbers["end"])
+            self.end = _quantities([(f"end{prime}(", i, ")") for i in names], numbers["end"])
 
-        self.observations, values, typed = _emitted(model, encoded, terms)
+        self.observations, values, typed = _emitted(model, encoded)
         self.emissions = [
             [
-                Quantity(("b(", label, "|", state, ")"), row[i], typed=as_typed[i])
-                for i, state in enumerate(self.states)
+                Quantity((f"b{prime}(", label, "|", state, ")"), row[i], typed=as_typed[i])
+                for i, state in enumerate(names)
             ]
             for label, row, as_typed in zip(self.observations, values, typed, strict=True)
         ]
-        step_digits = sum(map(_digits, self.emissions)) + self.length * _digits(moves)
-        size.check_digits(step_digits, terms)
         self.remarks = list(self._remarks(model))
 
+    def transitions_into(self, t: int) -> list[list[Quantity]]:
+        """The K×K matrix of the moves into step t. Everything else asks for its moves here."""
+        return self._transitions
+
     def pi(self, i: int) -> Quantity:
-        return replace(self.start[i], place=Edge(None, Node(1, i)))
+        return self._placed(self.start[i], None, self.node(1, i))
 
     def a(self, t: int, i: int, j: int) -> Quantity:
-        """The move from i at step t to j at the next."""
-        return replace(self.transitions[i][j], place=Edge(Node(t, i), Node(t + 1, j)))
+        """The move into state j at step t, from i at the step before."""
+        return self._placed(self.transitions_into(t)[i][j], self.node(t - 1, i), self.node(t, j))
 
     def b(self, t: int, j: int) -> Quantity:
         return self.emissions[t - 1][j]
 
     def ending(self, i: int) -> list[Quantity]:
         """The factor for stopping after state i: none, in a model without end probabilities."""
-        return [replace(self.end[i], place=Edge(Node(self.length, i), None))] if self.end else []
+        return [self._placed(self.end[i], self.node(self.length, i), None)] if self.end else []
 
-    def edges(self) -> dict[Edge, Fraction]:
-        """The probability of each move in the trellis."""
-        states, steps = self.indices, range(1, self.length)
-        moves = [self.a(t, i, j) for t in steps for i in states for j in states]
-        moves += [each for i in states for each in (self.pi(i), *self.ending(i))]
-        return {move.place: move.value for move in moves if isinstance(move.place, Edge)}
+    def node(self, t: int, state: int) -> Node | None:
+        return None if self._is_new else Node(t, state, self.sequence)
+
+    def letter(self, letter: str, t: int | None = None) -> str:
+        """A quantity's letter, marked with this model, this sequence and any step."""
+        return f"{letter}{self._prime}{self._raised}{subscript(t) if t else ''}"
+
+    def is_missing(self, t: int) -> bool:
+        return self.observations[t - 1] is _MISSING_LABEL
+
+    def moves(self) -> list[Quantity]:
+        """Every start, move and stop in the trellis."""
+        states = self.indices
+        moves = [self.a(t, i, j) for t in self.steps[1:] for i in states for j in states]
+        return moves + [each for i in states for each in (self.pi(i), *self.ending(i))]
+
+    def _placed(self, move: Quantity, source: Node | None, target: Node | None) -> Quantity:
+        return move if self._is_new else replace(move, place=Edge(source, target))
 
     def name_path(self, path: Sequence[int]) -> str:
         """The states in order; for a long path, each run of one state with its steps."""
@@ -100,13 +132,24 @@ class Problem:
                     f"As typed, the {kind} probabilities{whose} sum to {total}, so each was "
                     "rescaled: divided by that sum."
                 )
-        if any(label is _MISSING_LABEL for label in self.observations):
+        if any(map(self.is_missing, self.steps)):
             yield "A missing observation could have been anything, so its b is 1 in every state."
 
 
-def _printable(name: object) -> Name:
+def check_size(exercises: Sequence[Exercise], every_path: bool = False) -> None:
+    """Refuse sequences whose exact results, taken together, would be too long to work with."""
+    digits = 0.0
+    for exercise in exercises:
+        digits += sum(map(_digits, exercise.emissions))
+        matrices = map(exercise.transitions_into, exercise.steps)
+        digits += sum(_digits([move for row in matrix for move in row]) for matrix in matrices)
+    steps = sum(exercise.length for exercise in exercises)
+    size.check_digits(digits, size.count_terms(len(exercises[0].states), steps, every_path))
+
+
+def printable(name: object) -> Verbatim:
     """A name, with any line break or terminal control written out instead of acted on."""
-    return Name("".join(each if each.isprintable() else repr(each)[1:-1] for each in str(name)))
+    return Verbatim("".join(each if each.isprintable() else repr(each)[1:-1] for each in str(name)))
 
 
 def _quantities(symbols: Sequence[Formula], numbers: Numbers) -> list[Quantity]:
@@ -124,14 +167,14 @@ def _exact_and_typed(numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
 
 
 def _emitted(
-    model: HMM, encoded: NDArray[Any], terms: int
-) -> tuple[list[Name], NDArray[Any], NDArray[Any]]:
+    model: HMM, encoded: NDArray[Any]
+) -> tuple[list[Verbatim], NDArray[Any], NDArray[Any]]:
     """A label for each observation, and its T×K probabilities: exact, and as typed."""
     family = model.emissions
     if isinstance(family, Categorical):
         names, certain = family.symbols, np.full(model.n_states, Fraction(1))
         labels = [
-            _printable(names[code]) if code < len(names) else _MISSING_LABEL for code in encoded
+            printable(names[code]) if code < len(names) else _MISSING_LABEL for code in encoded
         ]
         tables = _exact_and_typed(family.numbers["probabilities"])
         exact, typed = (np.vstack([table.T, certain])[encoded] for table in tables)
@@ -142,7 +185,7 @@ def _emitted(
     if len(digits):  # Before any is written out as a fraction.
         step = int(digits.argmax())
         remedy = f"Check the observation at t = {step + 1}: a state makes it extremely improbable."
-        size.check_digits(digits.sum(), terms, remedy)
+        size.check_digits(digits.sum(), logs.size * model.n_states, remedy)
     exp = decimal_context(_DENSITY_DIGITS).exp
     densities = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
     literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
@@ -152,11 +195,11 @@ def _emitted(
     return labels, densities, densities
 
 
-def _label(t: int, step: NDArray[Any], literal: bool) -> Name:
+def _label(t: int, step: NDArray[Any], literal: bool) -> Verbatim:
     """An observation's own numbers where they are short, and otherwise oₜ."""
     parts = [f"{each:.15g}".replace("nan", "?") for each in np.ravel(step)] if literal else []
     text = parts[0] if len(parts) == 1 else f"({', '.join(parts)})"
-    return Name(text if parts and len(text) <= _LONGEST_LABEL else f"o{subscript(t)}")
+    return Verbatim(text if parts and len(text) <= _LONGEST_LABEL else f"o{subscript(t)}")
 
 
 def _digits(factors: Sequence[Quantity]) -> float:

@@ -1,0 +1,1 @@
+"""What is said around the arithmetic of each method."""
