@@ -14,7 +14,7 @@ from hmmx.arrays import Floats
 from hmmx.data.sequences import encode, flat
 from hmmx.model import HMM
 from hmmx.plot.style import GREY, LITERAL, Canvas, canvas, colours, short
-from hmmx.plot.timeline import MOST_DOTS, Timeline
+from hmmx.plot.timeline import MOST_WINDOWS, Timeline
 from hmmx.plot.variables import choose, variables
 
 if TYPE_CHECKING:
@@ -90,9 +90,9 @@ def _draw_quantiles(axes: Axes, values: Floats) -> None:
     from scipy.special import ndtri
 
     ranks = np.arange(len(values))
-    if len(values) > MOST_DOTS:
+    if len(values) > MOST_WINDOWS:
         # Every point of the tails, where a model fails first, and ever fewer toward the middle.
-        lower = np.unique(np.geomspace(1, len(values) / 2, MOST_DOTS // 4).astype(np.intp)) - 1
+        lower = np.unique(np.geomspace(1, len(values) / 2, MOST_WINDOWS // 4).astype(np.intp)) - 1
         ranks = np.union1d(lower, len(values) - 1 - lower)
     normal = ndtri((ranks + 0.5) / len(values))
     axes.scatter(normal, np.sort(values)[ranks], 10, _INK, lw=0)

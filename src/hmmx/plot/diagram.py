@@ -11,7 +11,7 @@ from matplotlib.path import Path
 
 from hmmx.arrays import Floats
 from hmmx.model import HMM
-from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short
+from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short_names
 
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
@@ -49,7 +49,7 @@ def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
         axes.add_patch(Circle(_xy(centre), _RADIUS, fc=(*colour, 0.25), ec=colour, lw=2))
         ends = {"start": model.start} | ({} if model.end is None else {"end": model.end})
         notes = [f"{word} {_brief(each[state])}" for word, each in ends.items() if each[state]]
-        name = axes.text(*_xy(centre), short(model.states[state]), size=size, weight="bold")
+        name = axes.text(*_xy(centre), short_names(model.states)[state], size=size, weight="bold")
         name.set(ha="center", va="bottom" if notes else "center", **LITERAL)
         axes.text(*_xy(centre - 0.015j), "\n".join(notes), size=0.75 * size, ha="center", va="top")
 

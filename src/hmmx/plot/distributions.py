@@ -23,6 +23,7 @@ from hmmx.plot.style import (
     colours,
     name_ticks,
     short,
+    short_names,
     state_legend,
 )
 from hmmx.plot.variables import Variable, choose, variables
@@ -102,7 +103,7 @@ def _draw_bars(axes: Axes, model: HMM, table: Floats, labels: Sequence[object]) 
         axes.set_ylabel("state")
         if count <= MOST_NAMED:
             name_ticks(axes.yaxis, model.states)
-    names = [short(labels[row]) for row in shown]
+    names = short_names(labels[row] for row in shown)
     is_crowded = len(names) * max(map(len, names)) > 50
     name_ticks(axes.xaxis, names, **({"rotation": 90, "size": "small"} if is_crowded else {}))
     if len(shown) < len(table):

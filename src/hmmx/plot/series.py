@@ -21,7 +21,7 @@ from hmmx.plot.style import (
     short,
     state_legend,
 )
-from hmmx.plot.timeline import MOST_DOTS, Timeline, window_means, window_shares
+from hmmx.plot.timeline import MOST_WINDOWS, Timeline, window_means, window_shares
 from hmmx.plot.variables import Variable, choose, variables
 
 _MOST_SYMBOLS = 12
@@ -66,7 +66,7 @@ def states(
         draw = _draw_symbols if variable.symbols else _draw_numbers
         draw(axes, timeline, variable, path, palette)
 
-    bounds = timeline.windows(MOST_DOTS)
+    bounds = timeline.windows(MOST_WINDOWS)
     edges = timeline.edges(bounds)
     strip.pcolormesh(edges, [-0.5, 0.5], _blend(path, palette, bounds)[None], rasterized=True)
     name_ticks(strip.yaxis, ["state"])

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
 from hmmx.arrays import Floats
+from hmmx.formatting import shorten_apart
 
 Canvas: TypeAlias = Figure | SubFigure
 
@@ -27,13 +28,27 @@ _DISTINCT = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "
 _LONGEST_NAME = 24
 
 
+class OnceShownFigure(Figure):
+    """A figure that a notebook shows once, even if it is the value of a cell.
+
+    Jupyter shows a cell's value, and then every figure that pyplot still has open.
+    """
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, object]:
+        from matplotlib import pyplot
+
+        if "inline" in mpl.get_backend():
+            pyplot.close(self)
+        return {}  # IPython goes on to draw it as it does any figure.
+
+
 def canvas(figure: Canvas | None, width: float, height: float) -> Canvas:
     """The caller's figure, or a new one of this size in inches."""
     if figure is not None:
         return figure
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=(width, height), layout="constrained")
+    return pyplot.figure(figsize=(width, height), layout="constrained", FigureClass=OnceShownFigure)
 
 
 def colours(n_states: int) -> Floats:
@@ -47,13 +62,16 @@ def colours(n_states: int) -> Floats:
 
 
 def short(name: object) -> str:
-    text = str(name)
-    return text if len(text) <= _LONGEST_NAME else f"{text[: _LONGEST_NAME - 1]}…"
+    return short_names([name])[0]
+
+
+def short_names(names: Iterable[object]) -> list[str]:
+    return shorten_apart(names, _LONGEST_NAME)
 
 
 def name_ticks(axis: Axis, names: Iterable[object], **style: Any) -> None:
     """Label the positions 0, 1, 2… of an axis."""
-    labels = list(map(short, names))
+    labels = short_names(names)
     axis.set_ticks(range(len(labels)), labels, **LITERAL, **style)
 
 
@@ -62,11 +80,12 @@ def state_legend(figure: Canvas, states: Sequence[object]) -> None:
     if len(states) > MOST_NAMED:
         return
     patches = [Patch(color=tuple(colour)) for colour in colours(len(states))]
-    entry = 0.75 + 0.09 * max(len(short(state)) for state in states)  # in inches
+    labels = short_names(states)
+    entry = 0.75 + 0.09 * max(map(len, labels))  # in inches
     across = max(1, int(figure.bbox.width / figure.dpi / entry))
     # Names go in afterwards, since a legend may drop a label that begins with an underscore.
     legend = figure.legend(
         patches, ["state"] * len(states), loc="outside upper center", ncols=across, frameon=False
     )
-    for text, state in zip(legend.get_texts(), states, strict=True):
-        text.set(text=short(state), **LITERAL)
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **LITERAL)

@@ -12,16 +12,18 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError
-from hmmx.plot.style import GREY, LITERAL, short
+from hmmx.plot.style import GREY, LITERAL, short_names
 
 dates: Any = _dates  # the one part of Matplotlib without annotations
 
-MOST_DOTS = 2000
-"""Up to this many steps, each is drawn by itself."""
+MOST_WINDOWS = 2000
+"""Up to this many steps, each has its own stretch of a strip or an area."""
 
-_RASTER_COLUMNS, _RASTER_ROWS = 600, 110
-_FAINTEST = 0.45  # a lone outlier must still show
-_MOST_DIVIDED, _MOST_NAMED = 100, 12
+_MOST_DOTS = 25_000
+_RASTER_COLUMNS, _RASTER_ROWS = 400, 80
+_FAINTEST = 0.7  # a lone outlier must still show
+_MOST_DIVIDED = 100
+_NAME_POINTS = 9
 
 
 class Timeline:
@@ -69,11 +71,12 @@ class Timeline:
 
     def draw_values(self, axes: Axes, values: Floats, groups: Integers, palette: Floats) -> None:
         """Each value in the colour of its group: as dots, or as a raster where they would merge."""
-        if self.length > MOST_DOTS:
+        if self.length > _MOST_DOTS:
             self._draw_raster(axes, values, groups, palette)
             return
-        size = np.clip(3000 / self.length, 8, 30)
-        axes.scatter(self.positions(np.arange(self.length)), values, size, palette[groups], lw=0)
+        along, size = self.positions(np.arange(self.length)), np.clip(3000 / self.length, 6, 30)
+        is_crowded = self.length > MOST_WINDOWS  # so a vector file holds the dots as one picture
+        axes.scatter(along, values, size, palette[groups], lw=0, rasterized=is_crowded)
 
     def _draw_raster(self, axes: Axes, values: Floats, groups: Integers, palette: Floats) -> None:
         bounds = self.windows(_RASTER_COLUMNS)
@@ -111,10 +114,25 @@ class Timeline:
         for axes in panels:
             for edge in edges[1:-1]:
                 axes.axvline(edge, color=GREY, linewidth=0.8)
-        if self.data.ids is not None and 1 < len(self.data) <= _MOST_NAMED:
-            top = panels[0].secondary_xaxis("top")
-            top.set_ticks((edges[1:] + edges[:-1]) / 2, list(map(short, self.data.ids)), **LITERAL)
-            top.tick_params(length=0)
+        if self.data.ids is not None and 1 < len(self.data) <= _MOST_DIVIDED:
+            _name_sequences(panels[0], edges, short_names(self.data.ids))
+
+
+def _name_sequences(axes: Axes, edges: Floats, names: list[str]) -> None:
+    """Write each name above its sequence: upright if level names would collide, and leaving out
+    any that would still lie on the one before."""
+    centres = (edges[1:] + edges[:-1]) / 2
+    # The layout is not settled yet, so the panel's width in points is only an estimate.
+    points = axes.bbox.width * 72 / axes.figure.dpi * centres / (edges[-1] - edges[0])
+    widths = np.array([0.7 * _NAME_POINTS * len(name) for name in names])
+    is_level = (np.diff(points) > (widths[1:] + widths[:-1]) / 2).all()
+    shown = [0]
+    for n in range(1, len(names)):
+        if is_level or points[n] - points[shown[-1]] >= 0.8 * _NAME_POINTS:
+            shown.append(n)
+    top = axes.secondary_xaxis("top")
+    top.set_ticks(centres[shown], [names[n] for n in shown], **LITERAL)
+    top.tick_params(length=0, labelsize=_NAME_POINTS, labelrotation=0 if is_level else 90)
 
 
 def window_means(values: NDArray[Any], bounds: Integers) -> Floats:
@@ -132,7 +150,7 @@ def window_shares(codes: Integers, size: int, bounds: Integers) -> Floats:
 def _levels(values: Floats) -> Floats:
     """The edges of a raster's rows. Whole numbers get whole rows, or there would be stripes."""
     low, high = values.min(), values.max()
-    probe = values[:: len(values) // MOST_DOTS + 1]
+    probe = values[:: len(values) // MOST_WINDOWS + 1]
     if low == high or (probe == np.rint(probe)).all():
         height = np.ceil((high - low + 1) / _RASTER_ROWS)
         return np.asarray(low - 0.5 + height * np.arange((high - low) // height + 2))
