@@ -247,3 +247,27 @@ def test_without_matplotlib_there_is_a_one_line_hint():
     script = "import sys; sys.modules['matplotlib'] = None; import hmmx; hmmx.plot"
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stderr.splitlines()[-1].endswith("pip install 'hmmx[plot]'")
+
+
+def test_thousands_of_values_are_still_solid_dots(regimes):
+    [dots] = plot.states(regimes, regimes.sample(5000, rng=0).observations).axes[0].collections
+    assert len(dots.get_offsets()) == 5000
+
+
+def test_every_chromosome_is_named(regimes):
+    lengths = {f"chr{n}": 260 - 9 * n for n in range(1, 25)}
+    x = hmmx.Sequences({name: np.zeros(length) for name, length in lengths.items()})
+    assert words(plot.states(regimes, x)) >= lengths.keys()
+
+
+def test_long_names_that_begin_alike_stay_apart(regimes):
+    model = regimes.replace(states=[f"a market whose volatility is {n}" for n in ("low", "high")])
+    assert {text[-4:] for text in words(plot.transitions(model)) if text} >= {" low", "high"}
+
+
+@pytest.mark.parametrize(("backend", "is_left_open"), [("inline", False), ("qtagg", True)])
+def test_a_notebook_is_not_left_a_second_copy_to_show(regimes, monkeypatch, backend, is_left_open):
+    figure = plot.transitions(regimes)
+    monkeypatch.setattr(matplotlib, "get_backend", lambda: backend)
+    figure._repr_mimebundle_(include=None, exclude=None)
+    assert matplotlib.pyplot.fignum_exists(figure.number) == is_left_open

@@ -92,6 +92,20 @@ def test_updates_can_be_repeated_and_saved(textbook, tmp_path):
     assert_close(model.transitions, fitted.transitions)
 
 
+def test_a_model_with_named_columns_reads_those_and_keeps_them():
+    model = hmmx.HMM(**STICKY, emissions=hmmx.Poisson([1, 4]), columns="count")
+    solution = hmmx.explain(model, {"site": [7, 7, 8], "count": [0, 2, 5]}, "baum-welch")
+    assert solution.likelihood == hmmx.explain(model, [0, 2, 5]).likelihood
+    assert solution.updated.columns == ("count",)
+
+
+def test_a_stationary_start_is_smoothed_but_not_updated(weather):
+    model = weather.replace(start="stationary")
+    assert_close(hmmx.explain(model, "Play Work", "smooth").gamma, model.smooth("Play Work"))
+    with pytest.raises(hmmx.HMMError, match="stationary start"):
+        hmmx.explain(model, "Play Work", "baum-welch")
+
+
 def test_a_division_of_fractions_is_bracketed(weather):
     text = str(hmmx.explain(weather, "Play", "filter", numbers="fractions"))
     assert "f₁(Sunny) = (21/50) / (23/50) = 21/23" in text

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
-from hmmx.data.sequences import encode, flat
+from hmmx.data.sequences import flat
 from hmmx.model import HMM
 from hmmx.plot.style import GREY, LITERAL, Canvas, canvas, colours, short
 from hmmx.plot.timeline import MOST_WINDOWS, Timeline
@@ -44,7 +44,7 @@ def residuals(
     """
     from hmmx.learning import pseudo_residuals
 
-    data = encode(x, model.emissions)
+    data = model.encode(x).data
     timeline = Timeline(data, time)
     scores = flat(pseudo_residuals(model, x, given=given)).reshape(timeline.length, -1)
     found = variables(model, x, data.values, names)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
-from hmmx.data.sequences import encode, flat
+from hmmx.data.sequences import flat
 from hmmx.emissions import Bernoulli, Multinomial, Precomputed
 from hmmx.errors import HMMError
 from hmmx.model import HMM
@@ -50,7 +50,7 @@ def emissions(
     """
     if isinstance(model.emissions, Precomputed):
         raise HMMError("Precomputed emissions have no distribution to draw. Plot the states.")
-    encoded = encode([] if x is None else x, model.emissions).values
+    encoded = model.emissions.encode([]) if x is None else model.encode(x).data.values
     found = variables(model, x, encoded, names)
     chosen = choose(
         found if columns else [each for each in found if _panel(each) == each.position], columns

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hmmx.arrays import Floats, Integers
-from hmmx.data.sequences import encode, flat
+from hmmx.data.sequences import flat
 from hmmx.model import HMM
 from hmmx.plot.style import (
     GREY,
@@ -52,7 +52,7 @@ def states(
         columns: the variables to draw, by name or position. By default the first six.
         names: a label for each variable of the data.
     """
-    data = encode(x, model.emissions)
+    data = model.encode(x).data
     timeline = Timeline(data, time)
     shown = choose(variables(model, x, data.values, names), columns)
     probabilities = flat(model.filter(x) if filtered else model.smooth(x))

@@ -61,7 +61,7 @@ def variables(
         raise HMMError(
             f"there are {len(names)} names, but each observation has {len(found)} values."
         )
-    names = names or (() if found[0].name else _column_names(x))
+    names = names or (() if found[0].name else model.columns or _column_names(x))
     if len(names) != len(found):
         unnamed = (f"feature {n}" if found[1:] else "observation" for n in range(len(found)))
         if isinstance(model.emissions, Precomputed):

@@ -10,6 +10,7 @@ import numpy as np
 from hmmx.emissions import Bernoulli, Categorical, Emissions, Gaussian, Poisson, Precomputed
 from hmmx.errors import HMMError
 from hmmx.model import HMM
+from hmmx.transitions.start import StationaryStart
 from hmmx.worked.exercise import Exercise, printable
 from hmmx.worked.expressions import (
     Equation,
@@ -65,8 +66,14 @@ class _Observed(NamedTuple):
 Smoothed: TypeAlias = Sequence[tuple[Exercise, Smoothing]]
 
 
-def check_family(family: Emissions) -> None:
-    """Refuse emissions whose update is not a ratio of sums that could be worked by hand."""
+def check_model(model: HMM) -> None:
+    """Refuse a model whose update is not a ratio of sums that could be worked by hand."""
+    family = model.emissions
+    if isinstance(model.start_part, StationaryStart):
+        raise HMMError(
+            "a stationary start follows the transitions, so its update cannot be worked by "
+            "counting. To let the start go free, explain model.replace(start=model.start)."
+        )
     if type(family) in (Categorical, Precomputed):
         return
     if type(family) not in _MEANS or family.n_features > 1:

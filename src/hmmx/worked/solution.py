@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from hmmx.data.alphabet import Name
-from hmmx.data.sequences import Sequences, encode
+from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
 from hmmx.worked import baum_welch, recursions, size
@@ -177,11 +177,11 @@ def explain(
 
 def _exercises(model: HMM, x: Any, method: WorkedMethod, style: NumeralStyle) -> list[Exercise]:
     """An exercise for each sequence that is not empty, if they are short enough to show."""
-    data, every_path = encode(x, model.emissions), method == "enumerate"
+    data, every_path = model.encode(x).data, method == "enumerate"
     size.count_terms(model.n_states, len(data.values), every_path)
     filled = data.lengths.nonzero()[0].tolist()
     if method == "baum-welch":
-        baum_welch.check_family(model.emissions)
+        baum_welch.check_model(model)
         if not filled:
             raise HMMError("a Baum-Welch update needs at least one observation.")
         if model.end is not None and len(filled) < len(data):
