@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from hmmx.engine.threads import get_threads as get_threads
     from hmmx.engine.threads import set_threads as set_threads
     from hmmx.errors import HMMError as HMMError
+    from hmmx.errors import HMMWarning as HMMWarning
     from hmmx.formatting import format_probability as format_probability
     from hmmx.inference.results import Batch as Batch
     from hmmx.inference.results import Forecast as Forecast
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from hmmx.io.models import example as example
     from hmmx.io.models import load as load
     from hmmx.io.models import save as save
+    from hmmx.io.readers.data import read as read
     from hmmx.learning import Fit as Fit
     from hmmx.learning import Selection as Selection
     from hmmx.learning import fit as fit
@@ -73,11 +75,12 @@ _EXPORTS = {
         "VonMises Weibull WrappedCauchy"
     ),
     "engine.threads": "get_threads set_threads",
-    "errors": "HMMError",
+    "errors": "HMMError HMMWarning",
     "formatting": "format_probability",
     "inference.results": "Batch Forecast Path Paths Sample Trellis",
     "inference.stream": "Stream",
     "io.models": "example load save",
+    "io.readers.data": "read",
     "learning": "Fit Selection fit pseudo_residuals select",
     "model": "HMM",
     "parameters.constraints": "Angle Covariance NonNegative Positive Real Simplex UnitInterval",

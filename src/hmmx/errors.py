@@ -12,6 +12,10 @@ class HMMError(ValueError):
     """Input that hmmx cannot use. The message names the place, the value and the remedy."""
 
 
+class HMMWarning(UserWarning):
+    """Input that hmmx can use, but perhaps not as the user meant."""
+
+
 def suggestion(name: object, valid: Iterable[object]) -> str:
     """A closing sentence for a message: the valid name nearest to `name`, or else a short list."""
     names = [str(each) for each in islice(valid, _MOST_SEARCHED)]

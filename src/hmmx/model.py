@@ -18,6 +18,7 @@ from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions
 from hmmx.emissions.base import Family
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters.probabilities import warn_of_rounded_rows
 from hmmx.parameters.reading import Numbers
 from hmmx.parts import Parts
 from hmmx.transitions import StationaryStart
@@ -51,6 +52,8 @@ class HMM(Parts[Family], Displayed):
         end: K; P(stop | state). Each row of `transitions` then sums to 1 with its `end`.
         columns: the names of the columns that hold the observations. A frame is then matched by
             these names, and an array still goes by position.
+        rescale: whether a rounded row, such as 0.333, 0.666, is divided by its sum. By default it
+            is, with a warning. With False it is used as typed, as a course's answers do.
     """
 
     def __init__(
@@ -61,7 +64,10 @@ class HMM(Parts[Family], Displayed):
         states: Iterable[object] | Alphabet | None = None,
         end: Any = None,
         columns: str | Iterable[object] | None = None,
+        rescale: bool | None = None,
     ) -> None:
+        if rescale is not None and not isinstance(rescale, bool):
+            raise HMMError(f"rescale is {rescale!r:.60}. Give true or false.")
         if not isinstance(emissions, Emissions):
             raise HMMError(
                 f"emissions must be a family with its parameters, not {emissions!r:.60}. "
@@ -72,11 +78,20 @@ class HMM(Parts[Family], Displayed):
                 f"{type(emissions).__name__} has no n_states. "
                 "Set it, or read each parameter with self.per_state in the constructor."
             )
-        self.alphabet, self.start_part, self.transition_part = read_structure(
+        self.alphabet, start_part, transition_part = read_structure(
             start, transitions, end, states, emissions.states or emissions.n_states
         )
         self.columns = None if columns is None else _read_columns(columns, emissions)
-        self.emissions = emissions.for_states(self.alphabet)
+        self.rescale = rescale is not False
+        emissions = emissions.for_states(self.alphabet)
+        if not self.rescale:
+            start_part, transition_part = start_part.unscaled(), transition_part.unscaled()
+            emissions = emissions.unscaled()
+        self.start_part, self.transition_part = start_part, transition_part
+        self.emissions = emissions
+        if rescale is None:
+            typed = {path: each.part.numbers[each.name] for path, each in self.declared().items()}
+            warn_of_rounded_rows(typed, self.alphabet)
 
     @property
     def states(self) -> tuple[Name, ...]:
@@ -111,7 +126,11 @@ class HMM(Parts[Family], Displayed):
         arguments: dict[str, Any] = {"end": None, **self.numbers, "emissions": self.emissions}
         if isinstance(self.start_part, StationaryStart):
             arguments["start"] = "stationary"
-        return arguments | {"states": self.alphabet, "columns": self.columns}
+        return arguments | {
+            "states": self.alphabet,
+            "columns": self.columns,
+            "rescale": self.rescale,
+        }
 
     def replace(self, **changes: Any) -> HMM[Any]:
         """A copy with some of the constructor's arguments changed. New `states` rename the old."""

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
+from hmmx.data.chronology import UNDATED, check_time_order
 from hmmx.data.columns import named_columns
 from hmmx.data.labels import Labels, read_labels
 from hmmx.data.sequences import Sequences, encode
@@ -86,6 +87,8 @@ class Parts(Frozen, Generic[Family]):
         return Encoded(data, known, covariates, isinstance(x, Sequences))
 
     def observations_in(self, x: Any) -> Any:
+        if not isinstance(x, UNDATED):
+            check_time_order(x)
         return x if self.columns is None else named_columns(x, self.columns)
 
     def scores(self, encoded: Encoded) -> engine.Scores:

@@ -18,7 +18,8 @@ class Command:
 
     def __call__(self, *arguments, input=None):
         result = self.run(*arguments, input=input)
-        assert (result.exit_code, result.stderr) == (0, "")
+        assert result.exit_code == 0, result.stderr
+        assert all(line.startswith("hmmx: ") for line in result.stderr.splitlines())
         return result.stdout
 
     def rows(self, *arguments, input=None):

@@ -83,8 +83,8 @@ def test_output_is_utf8_whatever_the_locale(command):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        ("--help", {"numpy", "numba", "rich", "duckdb"}),
-        ("score gc-content.toml x.fa", {"duckdb", "pandas", "scipy.sparse", "scipy.special"}),
+        ("--help", {"numpy", "numba", "rich", "pyarrow"}),
+        ("score gc-content.toml x.fa", {"pyarrow", "pandas", "scipy.sparse", "scipy.special"}),
     ],
 )
 def test_only_what_is_needed_is_imported(command, arguments, unwanted):

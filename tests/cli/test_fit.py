@@ -69,6 +69,13 @@ def test_several_columns_of_one_family(command):
     assert_allclose(hmmx.load("m.json").emissions.covariances[0], np.cov(x.T, bias=True))
 
 
+def test_binomial_counts_need_their_number_of_trials(command):
+    arguments = "fit", "-", "--family", "binomial", "--states", 1, "-o", "m.json"
+    assert "--trials" in command.error(*arguments, input="n\n1\n5\n")
+    command(*arguments, "--trials", 10, input="n\n1\n5\n")
+    assert_allclose(hmmx.load("m.json").emissions.probabilities, [0.3])
+
+
 def test_fasta_needs_no_family_and_its_gaps_are_missing(command):
     command("fit", "-", "--states", 1, "-o", "m.json", input=">a\nAAcgNT\n>b\nAAT\n")
     family = hmmx.load("m.json").emissions

@@ -130,7 +130,7 @@ def changed(**changes):
         (changed(start=None), "needs the key 'start'"),
         (changed(start=[0.5, 0.2, 0.2]), "start sums to 0.9"),
         (changed(start=[float("nan"), 0.5, 0.5]), "not a finite number"),
-        (changed(format=2, novelty=1), "format 2.*Upgrade"),
+        (changed(format=3, novelty=1), "format 3.*Upgrade"),
         (changed(format="1"), "format is '1'"),
         ('{"start": {"a": 0.5, "a": 0.5}}', "'a' appears twice"),
         ("start = [1]\nstart = [1]\n", "line 2"),

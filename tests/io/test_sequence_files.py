@@ -31,11 +31,13 @@ def steps(data):
     [
         b">one first\nACG\nT\n>empty\n>two\nGNRA\n",
         b"\xef\xbb\xbf\r\n>one caf\xc3\xa9\r\nac g \r\n\r\nt\r\n>empty\r\n> two\r\ngnra",
+        b"; by hand\n>one\nAC\n;a cat\nGT\n >empty\n>two\nGNRA\n",
+        b"@one x\nACGT\n+\n@III\n@empty\n\n+\n\n@two\ngnra\n+two\n>>>>\n",
         gzip.compress(b">one\nACGT\n>empty\n") + gzip.compress(b">two\nGNRA\n"),
     ],
 )
 @pytest.mark.parametrize("model", [DNA, None])
-def test_fasta(saved, content, model):
+def test_fasta_and_fastq(saved, content, model):
     data = read_data([saved(content, "genome")], model=model)
     assert data.names == ["one", "empty", "two"]
     assert steps(data) == [list("ACGT"), [], ["G", None, None, "A"]]
@@ -59,7 +61,7 @@ def test_declared_letters_are_never_ambiguity_codes(saved, symbols, letters, exp
     ("content", "model", "message"),
     [
         (">a\nAC\n>b\nAC\nGE\n", DNA, "x.fa: record 'b', letter 4: unknown symbol 'E'"),
-        ("ACGT\n", DNA, "x.fa: .*Expected '>'"),
+        ("ACGT\n", DNA, "x.fa: .*begins with a '>' line"),
         (">a\nAC\n", COUNTS, "holds letters, but the model takes numbers"),
         ("", DNA, "no observations"),
     ],
@@ -67,6 +69,23 @@ def test_declared_letters_are_never_ambiguity_codes(saved, symbols, letters, exp
 def test_bad_fasta(saved, content, model, message):
     with pytest.raises(hmmx.HMMError, match=message):
         read_data([saved(content, "x.fa")], model=model)
+
+
+def test_a_record_may_span_chunks(saved, monkeypatch):
+    monkeypatch.setattr("hmmx.io.readers.fasta.CHUNK", 3)
+    data = read_data([saved(">a\nAC\nGT\nA\n>b\n>c\nTTTTTT\nG", "x.fa")], model=DNA)
+    assert steps(data) == [list("ACGTA"), [], list("TTTTTTG")]
+
+
+def test_bgzip_cut_between_blocks_is_refused(saved):
+    def block(content):
+        deflated = gzip.compress(content)[10:]
+        size = (len(deflated) + 17).to_bytes(2, "little")
+        return bytes.fromhex("1f8b08040000000000ff060042430200") + size + deflated
+
+    assert read_data([saved(block(b">a\nAC\n") + block(b""), "x.fa.gz")]).names == ["a"]
+    with pytest.raises(hmmx.HMMError, match="cut short"):
+        read_data([saved(block(b">a\nAC\n"), "x.fa.gz")])
 
 
 def test_short_records_are_batched(saved, monkeypatch):

@@ -1,4 +1,4 @@
-"""Every later version must open these format-1 files, so they are never regenerated."""
+"""Every later version must open these files, so they are never regenerated."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ from hmmx.emissions import FAMILIES
 from hmmx.io.models import dumps, loads
 from hmmx.io.readers.data import read_data
 
-FOLDER = Path(__file__).parent / "format-1"
+FILES = {path.stem: path for path in Path(__file__).parent.glob("format-*/*.json")}
 normal = stats.norm.pdf
 
 # For each family: a table of two steps, and a step's density in each of the two states.
@@ -46,12 +46,27 @@ CASES = {
     "precomputed": ("High,Low\n-1,-2\n-inf,0.5", lambda high, low: np.exp([low, high])),
     "student_t": ("x\n-1\n2.5", lambda x: stats.t.pdf(x, [3, 8], [0, 2], [1, 0.5])),
     "von_mises": ("x\n-1\n2.5", lambda x: stats.vonmises.pdf(x, [2, 0.5], [0, 3])),
+    "log_normal": ("x\n0.5\n4", lambda x: stats.lognorm.pdf(x, [1, 0.5], scale=np.exp([0, 1]))),
+    "weibull": ("x\n0.5\n4", lambda x: stats.weibull_min.pdf(x, [2, 0.5], scale=[1, 3])),
+    "beta": ("x\n0.5\n0.1", lambda x: stats.beta.pdf(x, [2, 0.5], [1, 3])),
+    "binomial": ("x\n1\n7", lambda x: stats.binom.pmf(x, 9, [0.2, 0.7])),
+    "wrapped_cauchy": (
+        "x\n-1\n2.5",
+        lambda x: stats.wrapcauchy.pdf(np.subtract(x, [0, 3]) % (2 * np.pi), [0.2, 0.5]),
+    ),
+    # The other things that a file can hold.
+    "named_columns": (
+        "b,other,a\n3,0,1\n8,0,5",
+        lambda b, _, a: stats.poisson.pmf(a, [1.5, 4]) * stats.poisson.pmf(b, [2, 9]),
+    ),
+    "stationary_start": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
+    "as_typed": ("x\nb\na", {"a": [0.333, 0.9], "b": [0.666, 0.1]}.get),
 }
 
 
 def test_every_family_has_a_stored_file():
     built_in = {name for name, kind in FAMILIES.items() if kind.__module__.startswith("hmmx.")}
-    assert {path.stem for path in FOLDER.iterdir()} == set(CASES) == built_in
+    assert set(FILES) == set(CASES) >= built_in
 
 
 @pytest.mark.parametrize("family", CASES)
@@ -59,13 +74,19 @@ def test_a_stored_file_scores_as_scipy_does(saved, family):
     table, density = CASES[family]
     rows = [line.split(",") for line in table.splitlines()[1:]]
     first, second = (density(*(c if c.isalpha() else float(c) for c in row)) for row in rows)
-    expected = np.multiply([0.6, 0.4], first) @ [[0.7, 0.3], [0.4, 0.6]] @ second
-    model = hmmx.load(FOLDER / f"{family}.json")
+    start = [4 / 7, 3 / 7] if family == "stationary_start" else [0.6, 0.4]
+    expected = np.multiply(start, first) @ [[0.7, 0.3], [0.4, 0.6]] @ second
+    model = hmmx.load(FILES[family])
     (found,) = model.likelihood(read_data([saved(table)], model=model).sequences)
     assert found == pytest.approx(expected, rel=1e-11)
 
 
 @pytest.mark.parametrize("family", CASES)
 def test_a_stored_file_passes_through_toml_unchanged(family):
-    model = hmmx.load(FOLDER / f"{family}.json")
+    model = hmmx.load(FILES[family])
     assert json.loads(dumps(loads(dumps(model, "toml")))) == json.loads(dumps(model))
+
+
+@pytest.mark.parametrize("family", CASES)
+def test_a_model_is_saved_in_the_oldest_format_that_holds_it(family):
+    assert json.loads(dumps(hmmx.load(FILES[family]))) == json.loads(FILES[family].read_text())

@@ -12,7 +12,7 @@ from numpy import nan
 import hmmx
 from hmmx.io.readers import records
 from hmmx.io.readers.data import read_batches, read_data
-from hmmx.io.readers.tables import read_cells
+from hmmx.io.readers.typed_tables import read_cells
 
 GAUSSIAN = hmmx.HMM([1], [[1]], hmmx.Gaussian([0], [1]))
 PLANAR = hmmx.HMM([1], [[1]], hmmx.Gaussian([[0, 0]], [[1, 1]]))
@@ -40,7 +40,6 @@ FORMS = {
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n"),
     "bare separators": CLEAN.replace("\n", "\n,\n"),
     "title": "River flow\n" + CLEAN,
-    "title with a comma": "The river, 1900-1902\n\n" + CLEAN,
     "padded title": "Flow,\n,\n" + CLEAN,
     "comments": "# gauge 7, left bank\n# cubic metres\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
@@ -52,7 +51,9 @@ FORMS = {
     "notes": 'year,flow,note\n1900,1.5,"wet,\nlate"\n1901,2.25,\n1902,-3,"a 5"" gauge"\n',
     "one column": "flow\n1.5\n2.25\n-3\n\n\n",
     "one column of decimal commas": "flow\n1,5\n2,25\n-3\n",
-    "one column with a title": "Flow at the bridge\nflow\n1.5\n2.25\n-3\n",
+    "one column with a comment": "# At the bridge\nflow\n1.5\n# dry\n2.25\n-3\n",
+    "prices": "year,flow\n1900,$1.5\n1901,$2.25\n1902,-$3\n",
+    "NumPy": "# " + CLEAN,
     "code fence": f"```csv\n{CLEAN}```\n",
     "one column in a code fence": "```\nflow\n1,5\n2,25\n-3\n```\n",
     "Markdown": "| year | flow |\n|:---|---:|\n| 1900 | 1.5 |\n| 1901 | 2.25 |\n| 1902 | -3 |\n",
@@ -70,11 +71,33 @@ def test_saved_forms_give_the_clean_values(saved, form):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "The river, 1900-1902\n\n" + CLEAN,
+        "Rivers, worldwide\n" + CLEAN,
+        "Flow at the bridge\nflow\n1.5\n2.25\n-3\n",
+    ],
+)
+def test_a_title_with_the_shape_of_a_row_is_not_passed_over_unasked(saved, text):
+    with pytest.raises(hmmx.HMMError, match="--skip 1"):
+        values(saved(text))
+    assert values(saved(text), skip=1).tolist() == VALUES
+    assert values(saved(text), columns="flow").tolist() == VALUES
+
+
+@pytest.mark.parametrize(
     ("text", "options", "expected"),
     [
         ("1.5\n2.25\n-3\n", {}, VALUES),
-        ("Rivers, worldwide\nyear,flow\n1900,1.5\n1901,2.25\n", {}, [1.5, 2.25]),
-        ("Flow\nflow\n1.5\n", {"columns": ["flow"]}, [1.5]),
+        ("t,x\n1,-999.0\n2,?\n3,4\n", {"missing": ["-999", "?"]}, [nan, nan, 4]),
+        ("2020\n1\n", {"header": True}, [1]),
+        ("x\n1\n\n2\n\n", {"empty_rows": "missing"}, [1, nan, 2, nan]),
+        ("x\n1\n\n2\n\n", {"empty_rows": "skip"}, [1, 2]),
+        ("t,x\n1,2\nTotal,2\n2,3\n3,4\n", {"totals": "skip"}, [2, 3, 4]),
+        ("name,x\nShell,2\nTotal,2\n", {"totals": "keep"}, [2, 2]),
+        ("t,x\ns,m\n1,2\n2,3\nSource: a survey\n", {"skip": "2-2,5-"}, [2, 3]),
+        ("x\n2\n3\n9\n4\n7\n25\n", {}, [2, 3, 9, 4, 7, 25]),
+        ("t,x\n1,2\n2,3\n3,9\n,14\n", {}, [2, 3, 9, 14]),
         ("x\n1,5\n2,25\n", {}, [1.5, 2.25]),
         ("1,5\n2,25\n", {"decimal": ","}, [1.5, 2.25]),
         ("1,5\n2,25\n", {"columns": ["2"]}, [5, 25]),
@@ -94,11 +117,8 @@ def test_saved_forms_give_the_clean_values(saved, form):
         ("t,x\n1,1.120\n2,2.500\n", {}, [1.12, 2.5]),
         ("t,x\n1,101.325\n2,100\n", {}, [101.325, 100]),
         ("t;x\n1;1,250\n2;2,500\n", {}, [1.25, 2.5]),
-        ("Results, site 4\nday,x\nMon,1\nTue,2\n", {}, [1, 2]),
-        ("Earthquakes\ncount\n13\n14\n", {}, [13, 14]),
-        ("River flow\nFlow\n13\n14\n", {}, [13, 14]),
         ("time\n1.5\n2.5\n", {}, [1.5, 2.5]),
-        ("subject,time\n1,530\n1,610\n2,480\n2,700\n", {}, [530, 610, 480, 700]),
+        ("subject,time\n1,530\n1,610\n2,700\n2,480\n", {}, [530, 610, 700, 480]),
         ("1,2,3,4\n", {}, [1, 2, 3, 4]),
         ("```\n1\n2\n```\n", {}, [1, 2]),
         ("x\n1\n1\n1\n3\n", {}, [1, 1, 1, 3]),
@@ -118,27 +138,28 @@ def test_reads(saved, text, options, expected):
         ("t,x\n1,2\n\n2,oops\n3,4\n", "line 4, column 'x': 'oops' is not a number"),
         ("Title\n\nt,x\n1,oops\n2,3\n3,4\n", "line 4, .*'oops'"),
         ("t,x\n?,?\n1,2\n2,3\n", "line 2, .*'?'"),
-        ('x\n"two\nlines"\n1\n2\n', "line 3, .*is not a number"),
+        ('x\n"two\nlines"\n1\n2\n', "line 2 opens a quotation mark"),
         ("x\noops\n1\n2\n", "line 2, .*'oops'"),
         ("id,x\na,oops\na,1\na,2\n", "line 2, .*'oops'"),
-        ("t,x\n1,2\nt,x\n2,3\n3,4\n", "line 3, .*'x'"),
+        ("t,x\n1,2\nt,x\n2,3\n3,4\n", "line 3 .*'t . x'"),
         ("1,oops\n2,3\n3,4\n", "line 1 has both words and values"),
         ("t,x\n1,2\n2,3\nTotal,5\n", "line 4 looks like a row of totals"),
         ("t,x\n1,2\n2,3\n3,9\nSuma,14\n", "line 5 looks like a row of totals"),
-        ("t,x\n1,2\n2,3\n3,9\n,14\n", "line 5 looks like a row of totals"),
-        ("x\n2\n3\n9\n4\n7\n25\n", "line 7 looks like a row of totals"),
-        ('t,x\n1,963\n2,"1,120"\n', "line 3: the mark in '1,120' could be"),
-        ("t;x\n1;1.120\n2;963\n", "line 2: the mark in '1.120' could be"),
-        ("x\n963\n1,120\n1,160\n", "line 3: the mark in '1,120' could be"),
-        ("t;x\n" + "1;5\n" * 300 + "2;1.120\n", "line 302: the mark"),
+        ("x\n1\n\n2\n\n", "line 5 is blank.*--empty-rows"),
+        ("t,x\n" + "1,5\n" * 300 + "300,1.5,,301,9.5\n", "line 302 has 5 cells"),
+        ("t,x\n" + "1,5\n" * 300 + "2,2020_01\n", "line 302, .*'2020_01' is not a number"),
+        ("#DIV/0!\n1\n2\n", "line 1, .*is not a number"),
+        ('t,x\n1,963\n2,"1,120"\n', "line 3, .*the mark in '1,120' could be"),
+        ("t;x\n1;1.120\n2;963\n", "line 2, .*the mark in '1.120' could be"),
+        ("x\n963\n1,120\n1,160\n", "line 3, .*the mark in '1,120' could be"),
+        ("t;x\n" + "1;5\n" * 300 + "2;1.120\n", "line 302, .*the mark"),
         ("t;x\n1;1,5\n2;1.120\n", "line 3, .*thousands"),
         ('t,x\n1,1.5\n2,"1,120"\n', "line 3, .*thousands"),
-        ("t,x\n1,2\n2,3\nSource: a survey,\n", "line 4 looks like a note"),
+        ("t,x\n1,2\n2,3\nSource: a survey,\n", "line 4 looks like .*a note"),
         ("month,x\nMay,2\nJune,3\nSpring total,5\nJuly,1\n", "line 4 looks like a row of totals"),
         ("year,x\n1900,1\n1901,2\n1902,6\nMittelwert,3\n", "line 5 looks like a row of totals"),
-        ("year,x\n1900,1\n1901,2\n,3\n", "line 4 looks like a row of totals"),
         ("group,time\n1,530\n1,610\n2,480\n2,700\n2,520\n", "its columns are"),
-        ("Earthquakes\nmajor\n13\n14\n", "line 2, .*give it to --column"),
+        ("Earthquakes\nmajor\n13\n14\n", "line 2, .*--skip 1"),
         ("1 2 3\n4 5 6\n", "line 1, .*--lines"),
         ("year\n1900\n1901\n", "its columns are 'year'"),
         ("t,x\n1,1 120\n", "line 2, .*thousands"),
@@ -147,7 +168,7 @@ def test_reads(saved, text, options, expected):
         ("t,x\n1,2\n2,3\n3,4\nSource: a survey\n", "line 5 has 1 cell "),
         ('t,x,id\n1,2,a\n2,3,"b\n3,4,c\n4,5,d\n', "quotation mark"),
         ('x\n1\n"2\n3\n4\n', "line 3 .*quotation"),
-        ("Title\n\nt,x\n" + '"1",5\n' * 300 + "2,1,1,1,1\n", "line 304 does not split"),
+        ("Title\n\nt,x\n" + '"1",5\n' * 300 + "2,1,1,1,1\n", "line 304 has 5 cells"),
         ("t,x\n1,2\n2,inf\n", "line 3: inf is not finite"),
         ("1,5\n2,25\n", "2 columns with no header.*--decimal ,"),
         ("1900,13\n1901,14\n1902,8\n1903\n", "2 columns with no header"),
@@ -234,20 +255,14 @@ def test_a_comma_within_a_number_parts_no_steps(saved, text):
         values(saved(text, "data.txt"))
 
 
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("UP\nDOWN\nUP\nDOWN\n", [["UP", "DOWN", "UP", "DOWN"]]),
-        ("10\n12\n10\n", [["10", "12", "10"]]),
-        ("ROLL\n1\n2\n2\n", [["1", "2", "2"]]),
-        ("```\nsun\nrain\nsun\nrain\n```\n", [["sun", "rain", "sun", "rain"]]),
-        ("acgt\nacc\n", [list("acgt"), list("acc")]),
-        ("HTH\nHHT\nTTH\nHTH\nHHT\n", list(map(list, ["HTH", "HHT", "TTH", "HTH", "HHT"]))),
-    ],
-)
-def test_without_a_model_words_are_told_from_sequences(saved, text, expected):
-    data = read_data([saved(text, "data.txt")], symbolic=True)
-    assert [part.tolist() for part in data.sequences] == expected
+@pytest.mark.parametrize("text", ["UP\nDOWN\nUP\nDOWN\n", "10\n12\n10\n", "acgt\nacc\n"])
+def test_without_a_model_only_the_user_can_tell_words_from_sequences(saved, text):
+    path = saved(text, "data.txt")
+    with pytest.raises(hmmx.HMMError, match=r"--lines.*--no-header"):
+        hmmx.read(path, symbolic=True)
+    assert hmmx.read(path, symbolic=True, header=False).values.tolist() == text.split()
+    sequences = hmmx.read(path, symbolic=True, lines=True)
+    assert ["".join(part) for part in sequences] == text.split()
 
 
 def test_without_a_model_each_symbol_has_one_spelling(saved):
@@ -328,6 +343,41 @@ def test_parquet(tmp_path, name):
         values(tmp_path / name, columns=["word"])
 
 
+def test_parquet_keeps_names_and_zones(tmp_path):
+    when = pd.to_datetime(["2024-01-01 09:00", "2024-01-01 10:30"]).tz_localize("Asia/Tokyo")
+    pd.DataFrame({"when": when, "v": [1, 2], "V": [3, 4]}).to_parquet(tmp_path / "a.parquet")
+    data = read_data([tmp_path / "a.parquet"], columns=["V"], keep=True)
+    assert data.columns["V"].tolist() == [3, 4]
+    assert data.kept["when"].tolist() == ["2024-01-01 09:00:00+0900", "2024-01-01 10:30:00+0900"]
+
+
+def test_read_brings_covariates_with_their_types(saved):
+    path = saved(
+        "id,day,n,heat,soil\na,30/1/2024,3,1.5,clay\nb,1/2/2024,4,,NA\na,31/1/2024,5,2,sand\n"
+    )
+    x = hmmx.read(path, columns="n", covariates=["day", "heat", "soil"], by="id")
+    assert (x.ids, x.values["n"].tolist()) == (["a", "b"], [3, 5, 4])
+    assert x.values["day"].astype("M8[D]").astype(str).tolist() == [
+        "2024-01-30",
+        "2024-01-31",
+        "2024-02-01",
+    ]
+    np.testing.assert_array_equal(x.values["heat"], [1.5, 2, nan])
+    assert x.values["soil"].tolist() == ["clay", "sand", None]
+    with pytest.raises(hmmx.HMMError, match=r"line 2, column 'day': .* only one way"):
+        hmmx.read(saved("day,n\n1/2/2024,1\n1/3/2024,5\n"), covariates="day")
+
+
+def test_read_needs_no_model(saved):
+    fit = hmmx.fit(hmmx.read(saved(">a\nAAcgNT\n", "x.fa")), hmmx.Categorical, 1)
+    assert fit.model.emissions.symbols == tuple("ACGT")
+    assert fit.log_likelihood == pytest.approx(2 * np.log(2 / 5) + 3 * np.log(1 / 5))
+    assert GAUSSIAN.log_likelihood(hmmx.read(saved(CLEAN))) == [GAUSSIAN.log_likelihood(VALUES)]
+    assert hmmx.read(saved("t,sky\n1,sun\n"), columns="sky").values.tolist() == [("sun",)]
+    with pytest.raises(hmmx.HMMError, match=r"no option 'column'. Did you mean 'columns'"):
+        hmmx.read(saved(CLEAN), column="flow")
+
+
 @pytest.mark.parametrize("options", [{}, {"in_pieces": True}, {"keep": True}])
 def test_interleaved_ids_match_pandas_in_any_batch_size(saved, monkeypatch, options):
     monkeypatch.setattr(records, "BATCH_STEPS", 7)
@@ -337,7 +387,7 @@ def test_interleaved_ids_match_pandas_in_any_batch_size(saved, monkeypatch, opti
     found = {}
     for data in read_batches([saved(frame.to_csv(index=False))], by="id", **options):
         for name, part in zip(data.names, data.sequences, strict=True):
-            found.setdefault(name, []).extend(part)
+            found.setdefault(name, []).extend(part["x"])
     expected = {name: list(group.x) for name, group in frame.groupby("id", sort=False)}
     assert list(found.items()) == list(expected.items())
 
@@ -346,9 +396,9 @@ def test_a_full_temporary_folder_is_named(saved, monkeypatch):
     def fill(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("hmmx.io.readers.sources._copy_text", fill)
+    monkeypatch.setattr("hmmx.io.readers.grouping._sorted_by_id", fill)
     with pytest.raises(OSError, match="TMPDIR"):
-        values(saved(CLEAN))
+        values(saved(CLEAN), by="year")
 
 
 def test_faults_under_by_name_the_line(saved):

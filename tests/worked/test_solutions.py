@@ -248,7 +248,7 @@ def test_explaining_loads_no_heavy_library():
         "hmmx.explain(hmmx.HMM([1], [[1]], hmmx.Poisson([2])), [1, 3]); "
         "hmmx.explain(hmmx.example('boxes'), 'red white', 'baum-welch').check([[0.1] * 3]); "
         "hmmx.explain(hmmx.HMM([1], [[1]], hmmx.Gaussian([2], [1])), [1, 3], 'baum-welch'); "
-        "print({'numba', 'scipy', 'duckdb', 'pandas', 'matplotlib'} & set(sys.modules))"
+        "print({'numba', 'scipy', 'pyarrow', 'pandas', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 

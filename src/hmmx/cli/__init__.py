@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -70,6 +71,8 @@ def main() -> None:
     """Run the command named in `sys.argv`, and exit with its status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as the readers expect, whatever the locale
+    # Unwinding, as for Ctrl-C, removes the draft of an output file.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
     atexit.register(gc.freeze)  # and to look for that on the way out takes a fifth of a short run
     app(prog_name="hmmx")

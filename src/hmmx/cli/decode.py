@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from hmmx.cli import options
+from hmmx.cli.reading import Reading, reads_data
 
 if TYPE_CHECKING:
     from hmmx.arrays import Floats, Integers
@@ -20,14 +21,11 @@ Show = Literal["states", "posteriors", "segments"]
 Method = Literal["viterbi", "smooth", "filter"]
 
 
+@reads_data
 def decode(
     model: options.ModelArgument,
     data: options.DataArgument = None,
     sequence: options.SequenceOption = None,
-    column: options.ColumnOption = None,
-    by: options.ByOption = None,
-    decimal: options.DecimalOption = None,
-    lines: options.LinesOption = False,
     show: Annotated[
         Show | None,
         Option(
@@ -47,12 +45,15 @@ def decode(
         Option("--format", "-f", help=options.FORMAT_HELP),
     ] = None,
     output: options.OutputOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Find the hidden states, their probabilities or segments."""
     from hmmx.cli.inputs import input_batches
     from hmmx.cli.output import choose_format, protect_inputs, write_blocks
     from hmmx.errors import HMMError
     from hmmx.io.models import load
+    from hmmx.io.streams import about
     from hmmx.io.writers.reports import bed_block, segments_block, steps_block
 
     protect_inputs(output, model, *data or [])
@@ -65,19 +66,19 @@ def decode(
         for batch in batches:
             states, posteriors = _decode(hmm, batch, method, show == "posteriors")
             if chosen == "bed":
-                yield bed_block(batch, hmm.states, states)
+                with about(batch.source):
+                    segments = bed_block(batch, hmm.states, states)
+                yield segments
             elif show == "segments":
                 yield segments_block(batch, hmm.states, states, len(data or []) > 1)
             else:
                 yield steps_block(batch, hmm.states, states, posteriors, len(data or []) > 1)
 
-    with input_batches(
-        hmm, data, sequence, columns=column, by=by, decimal=decimal, lines=lines, keep=True
-    ) as batches:
+    with input_batches(hmm, data, sequence, reading, keep=True) as batches:
         first = next(batches)
-        if first.records.is_fasta:
+        if first.records.kind == "fasta":
             show = show or "segments"
-        is_bed = first.records.is_fasta and show == "segments"
+        is_bed = first.records.kind == "fasta" and show == "segments"
         chosen = chosen or ("bed" if is_bed else "csv")
         write_blocks(blocks(chain([first], batches)), chosen, output)
 

@@ -5,30 +5,19 @@ from typing import Annotated, Literal
 
 from typer import Exit, Option
 
-from hmmx.cli.options import (
-    ByOption,
-    ColumnOption,
-    DataArgument,
-    DecimalOption,
-    LinesOption,
-    ModelArgument,
-    OutputOption,
-    SequenceOption,
-)
+from hmmx.cli.options import DataArgument, ModelArgument, OutputOption, SequenceOption
+from hmmx.cli.reading import Reading, reads_data
 from hmmx.errors import HMMError
 
 _FORMAT_BY_SUFFIX = {".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html"}
 _MODEL_SUFFIXES = (".json", ".toml")
 
 
+@reads_data
 def explain(
     model: ModelArgument,
     data: DataArgument = None,
     sequence: SequenceOption = None,
-    column: ColumnOption = None,
-    decimal: DecimalOption = None,
-    lines: LinesOption = False,
-    by: ByOption = None,
     method: Annotated[
         Literal[
             "forward",
@@ -66,6 +55,8 @@ def explain(
         Option("--format", "-f", help="By default, what the name of the output file suggests."),
     ] = None,
     output: OutputOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Show the working, step by step, or check your own."""
     from hmmx import worked
@@ -77,7 +68,7 @@ def explain(
     files = _files_by_name(check or [])
     protect_inputs(output, model, *data or [], *files.values())
     hmm = load(model)
-    found = read_input(hmm, data, sequence, column, by, decimal=decimal, lines=lines).sequences
+    found = read_input(hmm, data, sequence, reading).sequences
     if len(found) != 1 and method != "baum-welch":
         raise HMMError(
             f"the method {method!r} is for one sequence, but the data has {len(found):,}."

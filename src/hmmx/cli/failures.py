@@ -1,7 +1,12 @@
 """The one place where a failure becomes a line on standard error and an exit status."""
 
+import io
+import logging
 import os
 import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import typer
@@ -18,7 +23,8 @@ class ReportingGroup(TyperGroup):
 
     def invoke(self, ctx: Any) -> None:
         try:
-            super().invoke(ctx)
+            with _remarks_on_stderr():
+                super().invoke(ctx)
             sys.stdout.flush()  # a full disk may show only now
         except BrokenPipeError:
             _abandon_output()  # the reader, such as `head`, has all it wants
@@ -37,6 +43,29 @@ class ReportingGroup(TyperGroup):
             _fail("Out of memory. Split the longest sequence, or use a model with fewer states.")
         except KeyboardInterrupt:
             _fail("Interrupted.", _INTERRUPTED)
+
+
+@contextmanager
+def _remarks_on_stderr() -> Iterator[None]:
+    """Show what the readers log, and any warning, once the command has succeeded. A failure thus
+    stays a single line."""
+    log, remarks = logging.getLogger("hmmx"), io.StringIO()
+    handler, level = logging.StreamHandler(remarks), log.level
+    handler.setFormatter(logging.Formatter("hmmx: %(message)s"))
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
+            yield
+    except (typer.Exit, BrokenPipeError):  # from a check that found a mistake, or from `head`
+        sys.stderr.write(remarks.getvalue())
+        raise
+    else:
+        sys.stderr.write(remarks.getvalue())
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:

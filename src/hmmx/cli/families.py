@@ -8,7 +8,7 @@ import numpy as np
 
 from hmmx.data.frames import from_columns
 from hmmx.data.sequences import Indices, Sequences
-from hmmx.emissions import FAMILIES, Categorical, Gaussian, Mixture, Spec
+from hmmx.emissions import FAMILIES, Binomial, Categorical, Gaussian, Mixture, Spec
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError, suggestion
@@ -16,7 +16,9 @@ from hmmx.io.readers.data import Data, read_data
 from hmmx.io.readers.records import Coded, recode
 
 
-def read_specs(families: list[str], covariance: str | None, components: int) -> dict[str, Spec]:
+def read_specs(
+    families: list[str], covariance: str | None, components: int, trials: int | None
+) -> dict[str, Spec]:
     """By column, or under "" for all columns together."""
     names = [name for name in FAMILIES if name not in ("columns", "mixture", "precomputed")]
     known = {name.replace("_", ""): FAMILIES[name] for name in names} | {"normal": Gaussian}
@@ -27,11 +29,17 @@ def read_specs(families: list[str], covariance: str | None, components: int) -> 
             spelt = [name.replace("_", "-") for name in names]
             raise HMMError(f"--family {name!r} is unknown. {suggestion(name, spelt)}")
         spec = family.spec(covariance) if covariance and family is Gaussian else family.spec()
+        if family is Binomial:
+            if trials is None:
+                raise HMMError("Say how many trials each count is out of, as in --trials 10.")
+            spec = family.spec(n_trials=trials)
         specs[column.strip()] = spec if components == 1 else Mixture.spec(spec, components)
     if len(specs) < len(families) or ("" in specs and len(specs) > 1):
         raise HMMError("Give one --family, or one for each column, as in --family step=gamma.")
     if covariance and not any(re.search("gaussian$|normal$", text, re.I) for text in families):
         raise HMMError("--covariance is for --family gaussian.")
+    if trials and not any(re.search(r"(^|=)\s*binomial$", text, re.I) for text in families):
+        raise HMMError("--trials is for --family binomial.")
     return specs
 
 
@@ -44,22 +52,25 @@ def read_for(
         return bool(spec.options.get("component", spec).family is Categorical)
 
     by_column = bool(specs) and "" not in specs
-    if by_column and set(reading["columns"] or specs) != set(specs):
+    if by_column and set(reading.get("columns") or specs) != set(specs):
         raise HMMError("--family COLUMN=NAME already chooses the columns. Leave out --column.")
-    columns = list(specs) if by_column else reading["columns"] or []
+    columns = list(specs) if by_column else reading.get("columns", [])
     if labels and not columns:
         raise HMMError("With --labels, also name the observations' column with --column.")
     whole = specs.get("", Categorical.spec())
     symbolic: Any = [name for name in columns if is_symbolic(specs.get(name, whole))]
-    reading |= {"columns": columns, "symbolic": symbolic if columns else is_symbolic(whole)}
+    reading = {
+        **reading,
+        "columns": columns,
+        "symbolic": symbolic if columns else is_symbolic(whole),
+    }
     if labels:
         reading |= {"columns": [*columns, labels], "symbolic": [*symbolic, labels]}
-    families = {name: specs.get(name, whole) for name in columns}
 
     def check(batch: Data) -> None:
-        if not specs and not batch.records.is_fasta:
+        if not specs and batch.records.kind != "fasta":
             raise HMMError("say what kind of data this is, as in --family poisson. See --help.")
-        if batch.records.is_fasta and (by_column or not is_symbolic(whole)):
+        if batch.records.kind == "fasta" and (by_column or not is_symbolic(whole)):
             raise HMMError("FASTA holds letters. Use --family categorical.")
         if not is_symbolic(whole) or by_column:
             family, values = observations(batch)
@@ -68,20 +79,21 @@ def read_for(
 
     def observations(batch: Data) -> tuple[Any, Any]:
         first = next(iter(batch.records.columns.values()))
-        if (
-            len(columns) < 2
-            and not by_column
-            and whole.family is Categorical
-            and isinstance(first, Coded)
-        ):
+        is_lone = len(columns) < 2 and not by_column and not batch.records.has_header
+        if is_lone and whole.family is Categorical and isinstance(first, Coded):
             # As codes, a genome takes a byte a step and needs no second look at its letters.
             symbols = in_order(filter(None, first.texts)) or [0]
             codes = {str(symbol): code for code, symbol in enumerate(symbols)}
             steps = recode(first, lambda text: codes.get(text or "", len(codes)), len(codes))
             return Categorical.spec(symbols=symbols), Indices(steps, missing=len(codes))
         arrays = list(batch.columns.values())[: len(columns) or None]
+        names = list(batch.columns)[: len(arrays)]
         if by_column or (len(arrays) > 1 and is_symbolic(whole)):
-            return families, from_columns(dict(zip(columns, arrays, strict=True)))
+            names = names if batch.records.has_header else columns
+            families = {new: specs.get(old, whole) for old, new in zip(columns, names, strict=True)}
+            return families, from_columns(dict(zip(names, arrays, strict=True)))
+        if batch.records.has_header:
+            return whole, from_columns(dict(zip(names, arrays, strict=True)))
         return whole, arrays[0] if len(arrays) == 1 else np.column_stack(arrays)
 
     data = read_data(paths, check=check, **reading)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from hmmx.cli import options
+from hmmx.cli.reading import Reading, reads_data
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
@@ -17,16 +18,17 @@ if TYPE_CHECKING:
     from hmmx.learning import Fit, Selection
 
 _FAMILY_HELP = (
-    "categorical, gaussian, poisson, bernoulli, multinomial, negative-binomial, student-t, gamma "
-    "or von-mises. For columns of different kinds, repeat it as COLUMN=FAMILY."
+    "categorical, gaussian, poisson, bernoulli, binomial, multinomial, negative-binomial, "
+    "student-t, gamma, log-normal, weibull, beta, von-mises or wrapped-cauchy. "
+    "For columns of different kinds, repeat it as COLUMN=FAMILY."
 )
 _STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
 _FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
-_CASE_HELP = "For symbols such as Work and work: keep them apart, or lower them into one."
 Covariance = Literal["diagonal", "full", "spherical", "tied"]
 
 
+@reads_data
 def fit(
     data: options.DataArgument = None,
     family: Annotated[list[str] | None, Option(metavar="NAME", help=_FAMILY_HELP)] = None,
@@ -34,13 +36,14 @@ def fit(
     model: Annotated[
         Path | None, Option(metavar="FILE", help="Start from this model, not from nothing.")
     ] = None,
-    column: options.ColumnOption = None,
-    by: options.ByOption = None,
     labels: Annotated[
         str | None, Option(metavar="NAME", help="A column of known states, empty where unknown.")
     ] = None,
     covariance: Annotated[
         Covariance | None, Option(help="For gaussian; diagonal if unsaid.")
+    ] = None,
+    trials: Annotated[
+        int | None, Option(min=1, help="For binomial: how many trials each count is out of.")
     ] = None,
     components: Annotated[int, Option(min=1, help="Make each state a mixture of so many.")] = 1,
     stationary: Annotated[
@@ -56,15 +59,14 @@ def fit(
     max_iter: Annotated[int, Option(min=0, help="The most updates from one start.")] = 1000,
     tol: Annotated[float, Option(min=0, help="Converge at a gain below this.")] = 1e-6,
     seed: options.SeedOption = 0,
-    decimal: options.DecimalOption = None,
-    case: Annotated[Literal["keep", "lower"] | None, Option(help=_CASE_HELP)] = None,
-    lines: options.LinesOption = False,
     format: Annotated[
         Literal["json", "toml"] | None, Option("--format", "-f", help=_FORMAT_HELP)
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Save the model here.")
     ] = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Learn a model from data, print a summary and save the model."""
     import sys
@@ -72,23 +74,22 @@ def fit(
     from hmmx.cli.families import read_for, read_specs
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.io.models import dumps, load
-    from hmmx.io.readers.data import Options, read_data
+    from hmmx.io.readers.data import read_data
     from hmmx.io.streams import open_output
 
     if not data:
         raise HMMError("Name the data files to fit; - is standard input.")
     protect_inputs(output, *data, *[model] if model else [])
     chosen = choose_format(format, output, ["json", "toml"], "json")
-    reading = Options(columns=column, by=by, decimal=decimal, case=case, lines=lines)
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
     sizes = _sizes(states)
     start: Any
     if model:
-        if family or states or labels or covariance or components > 1 or end:
+        if family or states or labels or covariance or trials or components > 1 or end:
             raise HMMError(
                 "--model already says what the model is. Leave out --family, --states, --labels, "
-                "--covariance, --components and --end."
+                "--covariance, --trials, --components and --end."
             )
         start = load(model)
         found = read_data(data, model=start, **reading)
@@ -98,7 +99,7 @@ def fit(
             raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
         if not states and not labels:
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
-        specs = read_specs(family or [], covariance, components)
+        specs = read_specs(family or [], covariance, components, trials)
         found, start, x, settings["labels"] = read_for(specs, data, labels, reading)
 
     # Opened first, so that a path that cannot be written is found before a long fit.

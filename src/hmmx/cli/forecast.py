@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from hmmx.cli import options
+from hmmx.cli.reading import Reading, reads_data
 
 if TYPE_CHECKING:
     from hmmx.io.readers.data import Data
     from hmmx.io.writers.tables import Block
 
 
+@reads_data
 def forecast(
     model: options.ModelArgument,
     data: options.DataArgument = None,
     sequence: options.SequenceOption = None,
-    column: options.ColumnOption = None,
-    by: options.ByOption = None,
-    decimal: options.DecimalOption = None,
-    lines: options.LinesOption = False,
     steps: Annotated[int, Option("--steps", "-n", min=1, help="How far ahead to look.")] = 1,
     format: options.FormatOption = None,
     output: options.OutputOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Forecast the states and observations that follow each sequence."""
     from hmmx.cli.inputs import input_batches
@@ -43,7 +43,5 @@ def forecast(
                 forecasts = hmm.forecast(batch.sequences, steps)
             yield forecast_block(batch, hmm, forecasts, len(data or []) > 1)
 
-    with input_batches(
-        hmm, data, sequence, columns=column, by=by, decimal=decimal, lines=lines
-    ) as batches:
+    with input_batches(hmm, data, sequence, reading) as batches:
         write_blocks(blocks(batches), chosen, output)

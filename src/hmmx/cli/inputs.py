@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import TYPE_CHECKING
 
 from hmmx.cli.progress import progress
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
-    from hmmx.io.readers.data import Data, Options
+    from hmmx.io.readers.data import Data
+    from hmmx.io.readers.options import Options
     from hmmx.model import HMM
 
 
@@ -19,22 +20,25 @@ def read_input(
     model: HMM,
     paths: list[Path] | None,
     sequence: str | None,
-    columns: list[str] | None,
-    by: str | None,
+    options: Options,
     keep: bool = False,
-    decimal: Literal[".", ","] | None = None,
-    lines: bool = False,
 ) -> Data:
     """All the observations at once."""
-    from hmmx.io.readers.data import Options, read_data
+    from hmmx.io.readers.data import read_data
 
-    options = Options(columns=columns, by=by, keep=keep, decimal=decimal, lines=lines)
-    return _typed(model, paths, sequence, options) or read_data(paths or [], model=model, **options)
+    typed = _typed(model, paths, sequence, options)
+    return typed or read_data(paths or [], model=model, keep=keep, **options)
 
 
 @contextmanager
 def input_batches(
-    model: HMM, paths: list[Path] | None, sequence: str | None, **options: Unpack[Options]
+    model: HMM,
+    paths: list[Path] | None,
+    sequence: str | None,
+    options: Options,
+    *,
+    keep: bool = False,
+    in_pieces: bool = False,
 ) -> Iterator[Iterator[Data]]:
     """The observations a batch at a time, under a progress bar."""
     from hmmx.io.readers.data import read_batches
@@ -52,7 +56,9 @@ def input_batches(
     # Closing the reader removes its temporary files, also after an error or Ctrl-C.
     with (
         progress("Reading") as update,
-        closing(read_batches(paths or [], model=model, **options)) as batches,
+        closing(
+            read_batches(paths or [], model=model, keep=keep, in_pieces=in_pieces, **options)
+        ) as batches,
     ):
         yield tracked()
 
@@ -70,4 +76,8 @@ def _typed(
         return None
     if options.get("columns") or options.get("by"):
         raise HMMError("--column and --by are for tables. Leave them out with --sequence.")
-    return parse_sequence(sequence, model, options.get("decimal"))
+    if unused := sorted(options.keys() - {"decimal", "missing", "lines", "case"}):
+        raise HMMError(
+            f"--{unused[0].replace('_', '-')} is for files. Leave it out with --sequence."
+        )
+    return parse_sequence(sequence, model, **options)

@@ -12,7 +12,7 @@ DataArgument = Annotated[
     list[Path] | None,
     Argument(
         metavar="DATA",
-        help="FASTA, CSV, TSV, Parquet, or text with one sequence a line. "
+        help="CSV, TSV, Parquet, FASTA, FASTQ, BED, or text with one sequence a line. "
         "May be gzipped; - is standard input.",
         show_default=False,
     ),
@@ -20,19 +20,6 @@ DataArgument = Annotated[
 SequenceOption = Annotated[
     str | None,
     Option("--sequence", "-s", metavar="TEXT", help='Observations, such as "red white red".'),
-]
-ColumnOption = Annotated[
-    list[str] | None,
-    Option(
-        "--column",
-        "-c",
-        metavar="NAME",
-        help="A table's column of observations, by name or by number from 1. Repeat for several.",
-    ),
-]
-ByOption = Annotated[
-    str | None,
-    Option("--by", metavar="NAME", help="The column that says which sequence a row belongs to."),
 ]
 OutputOption = Annotated[
     Path | None,
@@ -47,12 +34,4 @@ FORMATS = get_args(Format)
 FormatOption = Annotated[
     Format | None,
     Option("--format", "-f", help=FORMAT_HELP),
-]
-DecimalOption = Annotated[
-    Literal[".", ","] | None,
-    Option("--decimal", help="The decimal mark, for a file in which 1,234 could mean either."),
-]
-LinesOption = Annotated[
-    bool,
-    Option("--lines", help="Read each line as a sequence, even if the file looks like a table."),
 ]

@@ -8,15 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from hmmx.cli.options import (
-    ByOption,
-    ColumnOption,
-    DataArgument,
-    DecimalOption,
-    LinesOption,
-    ModelArgument,
-    SequenceOption,
-)
+from hmmx.cli.options import DataArgument, ModelArgument, SequenceOption
+from hmmx.cli.reading import Reading, reads_data
 from hmmx.errors import HMMError
 
 if TYPE_CHECKING:
@@ -25,6 +18,7 @@ if TYPE_CHECKING:
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".eps", ".tif", ".tiff", ".webp")
 
 
+@reads_data
 def plot(
     model: ModelArgument,
     data: DataArgument = None,
@@ -38,14 +32,11 @@ def plot(
         Option("--kind", "-k", help="By default states, or without data transitions."),
     ] = None,
     sequence: SequenceOption = None,
-    column: ColumnOption = None,
-    decimal: DecimalOption = None,
-    lines: LinesOption = False,
-    by: ByOption = None,
     filtered: Annotated[
         bool, Option("--filtered", help="For states: use only the data up to each step.")
     ] = False,
     dpi: Annotated[int, Option(min=30, max=1200, help="Dots to the inch.")] = 150,
+    reading: Reading,
 ) -> None:
     """Draw the data by state, the transitions, the emissions or the residuals."""
     has_data = bool(data) or sequence is not None
@@ -72,14 +63,14 @@ def plot(
     elif kind == "emissions" and not has_data:
         figure = draw.emissions(hmm)
     else:
-        found = read_input(hmm, data, sequence, column, by, keep=True, decimal=decimal, lines=lines)
+        found = read_input(hmm, data, sequence, reading, keep=True)
         x, names = found.sequences, list(found.records.columns)
         if kind == "emissions":
             figure = draw.emissions(hmm, x, names=names)
         elif kind == "residuals":
-            figure = draw.residuals(hmm, x, names=names, **_time(found, by))
+            figure = draw.residuals(hmm, x, names=names, **_time(found))
         else:
-            figure = draw.states(hmm, x, names=names, filtered=filtered, **_time(found, by))
+            figure = draw.states(hmm, x, names=names, filtered=filtered, **_time(found))
     try:
         with atomic_path(output) as draft:
             figure.savefig(draft, dpi=dpi)
@@ -87,7 +78,7 @@ def plot(
         pyplot.close(figure)
 
 
-def _time(data: Data, by: str | None) -> dict[str, Any]:
+def _time(data: Data) -> dict[str, Any]:
     """A table's first column of rising numbers or dates, if it has one, as the horizontal axis."""
     import numpy as np
 
@@ -95,6 +86,10 @@ def _time(data: Data, by: str | None) -> dict[str, Any]:
         for kind in ("float64", "datetime64[us]"):
             with suppress(TypeError, ValueError):
                 time = texts.astype(kind)
-                if name != by and (time[1:] > time[:-1]).all() and not np.isnan(time[0]):
+                if (
+                    name != data.records.by
+                    and (time[1:] > time[:-1]).all()
+                    and not np.isnan(time[0])
+                ):
                     return {"time": time, "time_label": name}
     return {}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Option
 
 from hmmx.cli import options
+from hmmx.cli.reading import Reading, reads_data
 
 if TYPE_CHECKING:
     from hmmx.arrays import Floats, Integers
@@ -19,17 +20,16 @@ if TYPE_CHECKING:
 Method = Literal["auto", "forward", "backward"]
 
 
+@reads_data
 def score(
     model: options.ModelArgument,
     data: options.DataArgument = None,
     sequence: options.SequenceOption = None,
-    column: options.ColumnOption = None,
-    by: options.ByOption = None,
-    decimal: options.DecimalOption = None,
-    lines: options.LinesOption = False,
     method: Annotated[Method, Option(help="The recursion to use; all give the same.")] = "auto",
     format: options.FormatOption = None,
     output: options.OutputOption = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Print the log-likelihood and probability of each sequence."""
     from hmmx.cli.inputs import input_batches
@@ -54,16 +54,7 @@ def score(
                 block["file"] = [batch.source] * len(logs)
             yield block
 
-    with input_batches(
-        hmm,
-        data,
-        sequence,
-        columns=column,
-        by=by,
-        decimal=decimal,
-        lines=lines,
-        in_pieces=method != "backward",
-    ) as batches:
+    with input_batches(hmm, data, sequence, reading, in_pieces=method != "backward") as batches:
         write_blocks(blocks(batches), chosen, output)
 
 

@@ -29,6 +29,10 @@ def names_of_columns(x: Any) -> tuple[str, ...] | None:
         return None
     if isinstance(values, Mapping):
         names = tuple(map(str, values))
+    elif hasattr(values, "column_names"):  # Arrow
+        names = tuple(values.column_names)
+    elif hasattr(values, "collect_schema"):  # Polars
+        names = tuple(values.collect_schema())
     elif isinstance(values, np.ndarray) or not hasattr(values, "iloc"):
         names = as_array(values).dtype.names or ()
     else:
@@ -47,6 +51,14 @@ def named_columns(x: Any, columns: Sequence[str]) -> Any:
                 f"the model reads the column {name!r}, which the data lacks. "
                 f"{suggestion(name, found)} To go by position, give an array."
             )
-    table = as_array(x.values if isinstance(x, Sequences) else x)
+    values = x.values if isinstance(x, Sequences) else x
+    # Only the chosen columns are converted, since the others may be long texts.
+    if isinstance(values, Mapping) or hasattr(values, "iloc"):
+        keys = {str(key): key for key in getattr(values, "columns", values)}
+        if len(keys) == len(found):
+            values = {name: values[keys[name]] for name in columns}
+    elif hasattr(values, "column_names") or hasattr(values, "get_column"):
+        values = {name: values[name] for name in columns}
+    table = as_array(values)
     chosen = from_columns({name: table[name] for name in columns})
     return x.with_values(chosen) if isinstance(x, Sequences) else chosen

@@ -15,7 +15,7 @@ from hmmx.errors import HMMError, suggestion
 
 Factors: TypeAlias = tuple[list[Any], Integers]
 
-_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf"}
+_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals", "modin", "cudf", "dask"}
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -30,7 +30,7 @@ def as_array(values: Any) -> NDArray[Any]:
         return as_array(filled)
     if isinstance(values, Mapping):
         return from_columns({str(name): as_array(column) for name, column in values.items()})
-    if _is_from_library(values):
+    if is_from_library(values):
         return _from_library(values)
     if hasattr(values, "__array__") and np.ndim(values):
         return np.asarray(values)
@@ -46,7 +46,7 @@ def factorised(values: Any) -> Factors | None:
 
     The values are in order of first appearance, and end with None for the missing steps.
     """
-    data = _wrapped(values) if _is_from_library(values) and hasattr(values, "__len__") else None
+    data = wrapped(values) if is_from_library(values) and hasattr(values, "__len__") else None
     if isinstance(data, list):
         data = data[0] if len(data) == 1 else None
     return None if data is None else _factorised(data)
@@ -113,14 +113,18 @@ def _from_list(values: list[Any] | tuple[Any, ...]) -> NDArray[Any]:
     return np.fromiter(values, object, len(values))
 
 
-def _is_from_library(values: Any) -> bool:
+def is_from_library(values: Any) -> bool:
     return any(kind.__module__.partition(".")[0] in _LIBRARIES for kind in type(values).__mro__)
 
 
-def _wrapped(native: Any) -> Any:
+def wrapped(native: Any) -> Any:
     """A Narwhals series, or a list of them for a data frame; None for anything else."""
     import narwhals as nw
 
+    if hasattr(native, "dask") and hasattr(native, "iloc" if native.ndim == 2 else "index"):
+        native = native.compute()
+    elif type(native).__module__.startswith("pyarrow"):
+        native = _plain_arrow(native)
     if hasattr(native, "iloc") and native.ndim == 2:  # Only pandas lets names repeat.
         names = [str(name) for name in native.columns]
         if len(set(names)) < len(names):
@@ -133,8 +137,27 @@ def _wrapped(native: Any) -> Any:
     return data if isinstance(data, nw.Series) else None
 
 
+def _plain_arrow(native: Any) -> Any:
+    """A table or chunked array, which Narwhals knows, without the string views that it does not."""
+    import pyarrow as pa
+
+    def plain(column: Any) -> Any:
+        column = pa.chunked_array([column]) if isinstance(column, pa.Array) else column
+        kind = column.type
+        if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+            parts = [
+                part.dictionary.cast(pa.large_string()).take(part.indices) for part in column.chunks
+            ]
+            return pa.chunked_array(parts, pa.large_string())
+        return column.cast(pa.large_string()) if pa.types.is_string_view(kind) else column
+
+    if isinstance(native, pa.Table | pa.RecordBatch):
+        return pa.table(list(map(plain, native.columns)), native.schema.names)
+    return plain(native) if isinstance(native, pa.Array | pa.ChunkedArray) else native
+
+
 def _from_library(native: Any) -> NDArray[Any]:
-    data = _wrapped(native)
+    data = wrapped(native)
     if isinstance(data, list):
         return from_columns({str(series.name): _from_series(series) for series in data})
     return as_array(np.asarray(native)) if data is None else _from_series(data)

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmmx.arrays import Integers
+from hmmx.data.chronology import UNDATED, check_time_order
 from hmmx.data.frames import as_array, column_names, from_columns, group_rows
+from hmmx.data.names import Case, difference, fold, respellings
 from hmmx.errors import HMMError, suggestion
 
 
@@ -112,13 +114,18 @@ class Sequences:
             return
         parts = list(sequences.values() if isinstance(sequences, Mapping) else sequences)
         # How a string splits depends on the model's symbols, so `encode` splits it again.
-        if any(issubclass(kind, str) for kind in set(map(type, parts))):
+        kinds = set(map(type, parts))
+        if any(issubclass(kind, str) for kind in kinds):
             self._texts = parts
+        if not all(issubclass(kind, UNDATED) for kind in kinds):
+            for position, part in enumerate(parts):
+                check_time_order(part, name=self.name(position))
         self.values, self.offsets = _join(parts, lambda text: False)
 
     @classmethod
     def from_lengths(cls, values: Any, lengths: ArrayLike) -> Sequences:
         """Cut one flat sequence into pieces of the given lengths, without copying an array."""
+        given = values
         values = _steps(split_text(values, lambda _: False) if isinstance(values, str) else values)
         sizes = as_array(lengths)
         if sizes.ndim != 1 or (sizes.size and sizes.dtype.kind not in "iu"):
@@ -127,13 +134,17 @@ class Sequences:
             raise HMMError(f"lengths[{sizes.argmin()}] is negative: {sizes.min()}.")
         if (total := sizes.sum(dtype=float)) != len(values):  # An integer sum could wrap round.
             raise HMMError(f"lengths sum to {total:.0f}, but there are {len(values)} steps.")
-        return cls.from_offsets(values, _offsets(sizes))
+        check_time_order(given, offsets := _offsets(sizes))
+        return cls.from_offsets(values, offsets)
 
     @classmethod
-    def from_frame(cls, frame: Any, by: Any, columns: Any = None) -> Sequences:
+    def from_frame(
+        cls, frame: Any, by: Any, columns: Any = None, *, case: Case = None
+    ) -> Sequences:
         """A sequence for each value of the column or columns `by`, in order of first appearance.
 
-        The observations are `columns`, by default all the others. Rows keep their order.
+        The observations are `columns`, by default all the others. Rows keep their order. For
+        ids such as `Ann` and `ANN`, `case` is "keep" if they are two, or "lower" if they are one.
         """
         table = as_array(frame)
         if table.dtype.names is None:
@@ -141,10 +152,11 @@ class Sequences:
         keys = column_names(table, by)
         others = [name for name in table.dtype.names if name not in keys]
         chosen = others if columns is None else column_names(table, columns)
-        ids, groups = group_rows(table, keys)
+        ids, groups = _with_one_spelling(*group_rows(table, keys), case)
         rows = np.argsort(groups, kind="stable")
         values = from_columns({name: table[name][rows] for name in chosen})
         result = cls.from_offsets(values, _offsets(np.bincount(groups)), ids)
+        check_time_order(frame, result.offsets, rows)
         result._rows = rows
         return result
 
@@ -240,6 +252,30 @@ def encode(x: Any, encoder: Encoder) -> Sequences:
 def flat(result: Any) -> Any:
     """A result's values for every step, whether of one sequence or of many."""
     return result.values if isinstance(result, Sequences) else result
+
+
+def _with_one_spelling(ids: list[Any], groups: Integers, case: Case) -> tuple[list[Any], Integers]:
+    """The ids and each row's group, once it is settled whether `Ann` and `ANN` are one."""
+    if case not in (None, "keep", "lower"):
+        raise HMMError(f"case is {case!r:.60}. Choose 'keep' or 'lower'.")
+    by_column = zip(*ids, strict=True) if ids and isinstance(ids[0], tuple) else [ids]
+    pairs = (pair for column in by_column for pair in respellings(dict.fromkeys(column)))
+    if case == "keep" or not (pair := next(pairs, None)):
+        return ids, groups
+    if case is None:
+        raise HMMError(
+            f"the id {pair[1]!r} {difference(*pair)}. "
+            "Pass case='lower' if they are one id, or case='keep' if they are two."
+        )
+
+    def folded(name: Any) -> Any:
+        if isinstance(name, tuple):
+            return tuple(map(folded, name))
+        return fold(name) if isinstance(name, str) else name
+
+    positions: dict[Any, int] = {}
+    merged = np.array([positions.setdefault(folded(name), len(positions)) for name in ids])
+    return [ids[n] for n in np.unique(merged, return_index=True)[1]], merged[groups]
 
 
 def _offsets(lengths: ArrayLike) -> NDArray[np.int64]:

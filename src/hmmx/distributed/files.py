@@ -5,22 +5,29 @@
 import glob
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Unpack
 
 import numpy as np
 from dask.bag.core import Bag, from_sequence
 from dask.delayed import delayed
 
+from hmmx.data.names import fold
 from hmmx.data.sequences import Sequences, StepError
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
-from hmmx.io.cells import fold
-from hmmx.io.readers.data import Options, check_column_order, columns_of, read_batches, read_data
+from hmmx.io.readers.data import (
+    check_column_order,
+    columns_of,
+    observed_names,
+    read_batches,
+    read_data,
+)
+from hmmx.io.readers.options import Options, checked
 from hmmx.io.readers.records import Coded
 from hmmx.io.readers.spelling import NewSymbols
 from hmmx.io.streams import PathLike, about
@@ -31,45 +38,35 @@ def read(
     files: PathLike | Iterable[PathLike],
     *,
     model: HMM | None = None,
-    columns: Sequence[str] | None = None,
-    by: str | None = None,
-    symbolic: bool | Collection[str] = False,
-    decimal: Literal[".", ","] | None = None,
-    case: Literal["keep", "lower"] | None = None,
-    lines: bool = False,
     npartitions: int | None = None,
+    **options: Unpack[Options],
 ) -> Bag:
     """A lazy bag with a `Sequences` for each file. Their ids are (file, name) pairs.
 
-    `columns`, `by`, `decimal`, `case` and `lines` are the command line's options of those names.
+    The options are those of `hmmx.read`. Without a model, columns hold numbers unless `symbolic`
+    says otherwise, since no file can speak for the others.
 
     Args:
         files: a folder or a pattern, whose files are taken in sorted order; or a list of files.
         model: if given, it says which columns hold symbols, and bad values are reported by line.
-        symbolic: without a model, whether the columns hold symbols, or the names of those that do.
         npartitions: about how many partitions to share the files between.
     """
     if not (names := _listed(files)):
         raise HMMError(f"there are no files in {files!s:.200}. Give a folder, pattern or list.")
     if npartitions is not None:
         npartitions = whole_number("npartitions", npartitions, 1)
-    options = Options(
-        columns=[columns] if isinstance(columns, str) else columns,
-        symbolic=[symbolic] if isinstance(symbolic, str) else symbolic,
-        by=by,
-        decimal=decimal,
-        case=case,
-        lines=lines,
-    )
+    options = {"symbolic": False, **checked(options)}
     # Workers may have been started in another folder.
     setting = Path.cwd(), model, options
     parts = columns_of(model.emissions) if model else []
-    goes_by_order = not columns and len(parts) > 1 and parts[0][0] is None
+    goes_by_order = (
+        model and not options.get("columns") and len(parts) > 1 and not observed_names(model)
+    )
     first = delayed(partial(_column_names, *setting))(names[0]) if goes_by_order else None
-    listed, checked = from_sequence(names, npartitions=npartitions), None
-    if symbolic and not model and not case and len(names) > 1:
-        checked = delayed(_check_spellings)(listed.map(partial(_symbols, *setting)).to_delayed())
-    bag: Bag = listed.map(partial(_read_file, *setting), first=first, _after=checked)
+    listed, compared = from_sequence(names, npartitions=npartitions), None
+    if options["symbolic"] and not model and not options.get("case") and len(names) > 1:
+        compared = delayed(_check_spellings)(listed.map(partial(_symbols, *setting)).to_delayed())
+    bag: Bag = listed.map(partial(_read_file, *setting), first=first, _after=compared)
     return bag
 
 
@@ -121,8 +118,10 @@ def _read_file(
         with about(file):
             check_column_order(list(data.records.columns), *first)
     values = data.sequences.values
-    if model is None and values.dtype.names:  # Files may differ in the letter case of a header.
-        asked = {fold(name): name for name in options["columns"] or ()}
+    if model is None and len(data.columns) == 1 and not data.records.covariates:
+        [values] = data.columns.values()  # The files need not agree on a lone column's name.
+    elif model is None and values.dtype.names:  # They may differ in a header's letter case.
+        asked = {fold(name): name for name in options.get("columns") or ()}
         values.dtype.names = [asked.get(fold(name), name) for name in values.dtype.names]
     ids = [(file, name) for name in data.names]
     return Sequences.from_offsets(values, data.sequences.offsets, ids)

@@ -1,8 +1,9 @@
 """What one cell of text may be: missing, a number, a column's name, or another spelling."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from hmmx.data.names import fold
 
 # In lower case. R, pandas, spreadsheets and databases each have their own.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
@@ -11,17 +12,15 @@ MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 FENCE = "```"
 MARKDOWN_RULE = r"[ :|]*---[- :|]*"
 
+NUMBER = re.compile(r"[-+−]?(?=\.?\d)\d*(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _FIGURE = re.compile(r"[-+−]?[.,]?\d(?:[-+\d.,:/'’\sTZ]|[eE](?=[-+\d]))*")
 # pandas writes 3 as 3.0 in a column with gaps; hmmx writes =a as '=a, for spreadsheets.
 _DECORATION = re.compile(r"(?<=\d)[.,]0+$|^'(?=[-+=@])")
 _ID = re.compile(
-    r"#|idx|index|__index_level_\d__|unnamed: \d+|row|pos|position|sequence|chrom|name"
-    r"|(.*[ _.-])?id|subject|patient|animal|site|station|trial"
+    r"#|idx|index|__index_level_\d__|unnamed: \d+|row|pos|position|sequence|chr|chrom|chromosome"
+    r"|name|(.*[ _.-])?id|subject|patient|animal|site|station|trial"
 )
-_TIME = re.compile(
-    r"t|(.*[ _.-])?(date|datetime|timestamp)"
-    r"|(time|year|quarter|month|week|day|hour)( ?[(\[].*|_m?s)?"
-)
+_NUMBER_LIKE = re.compile(r"(?i)\W*(\d|inf(inity)?$)|true$|false$")
 
 
 def is_missing(cell: str) -> bool:
@@ -33,17 +32,13 @@ def is_figure(cell: str) -> bool:
     return _FIGURE.fullmatch(cell) is not None or cell.lower() in ("true", "false")
 
 
+def is_number_like(cell: str) -> bool:
+    """Whether this was meant for a number or date, even if it is `<0.5`, `$3` or `12 mm`."""
+    return _NUMBER_LIKE.match(cell) is not None
+
+
 def is_id_name(name: str) -> bool:
     return bool(_ID.fullmatch(fold(name)) or re.search("[a-z]I[Dd]$", name))
-
-
-def is_time_name(name: str) -> bool:
-    return bool(_TIME.fullmatch(fold(name)))
-
-
-def fold(name: str) -> str:
-    """A name without what varies between savings: case, spacing and how accents are stored."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class NameFinder:

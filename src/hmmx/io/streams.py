@@ -16,6 +16,9 @@ from hmmx.errors import HMMError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
+_BGZIP_OPENING = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC", re.DOTALL)
+_BGZIP_ENDING = bytes.fromhex("1b0003000000000000000000")  # of the empty block that ends a file
 _DECOMPRESSOR = re.compile("zlib|isal|igzip|lzma|zstd")
 
 
@@ -75,7 +78,7 @@ def fraction_read(stream: BinaryIO | TextIO) -> float | None:
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` only if the block succeeds."""
     target = Path(path)
-    if target.exists() and not target.is_file():
+    if _is_open_descriptor(target) or (target.exists() and not target.is_file()):
         yield target  # a pipe or device, such as /dev/null, must stay what it is
         return
     target = target.resolve()  # replace the file behind a link, not the link
@@ -102,6 +105,10 @@ def open_output(path: PathLike | None) -> Iterator[TextIO]:
     if path is None or str(path) == "-":
         yield sys.stdout
         return
+    if _is_open_descriptor(path):
+        with Path(path).open("a", encoding="utf-8", newline="") as stream:
+            yield stream
+        return
 
     from xopen import xopen
 
@@ -117,4 +124,20 @@ def _open_raw(path: PathLike) -> Iterator[BinaryIO]:
         yield sys.stdin.buffer
     else:
         with Path(path).open("rb") as file:
+            if file.seekable():
+                _check_bgzip_is_whole(file)
             yield file
+
+
+def _is_open_descriptor(path: PathLike) -> bool:
+    """Whether the shell has opened this already, perhaps to add to a log that must not be lost."""
+    return _OPEN_DESCRIPTOR.fullmatch(str(Path(path).absolute())) is not None
+
+
+def _check_bgzip_is_whole(file: io.BufferedReader) -> None:
+    """Cut between two blocks, a bgzip file is still valid gzip."""
+    if _BGZIP_OPENING.match(file.peek()):
+        file.seek(-len(_BGZIP_ENDING), os.SEEK_END)
+        if file.read() != _BGZIP_ENDING:
+            raise EOFError("bgzip's end-of-file block is missing")
+        file.seek(0)

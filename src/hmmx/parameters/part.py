@@ -167,6 +167,15 @@ class Part(Frozen):
         vars(twin)["parts"] = parts
         return twin
 
+    def unscaled(self) -> Self:
+        """A copy whose rounded rows of probabilities are as they were typed, not rescaled."""
+        rounded = {name: each for name, each in self._typed.items() if each and each.rescaled}
+        twin = self.unchecked(**{name: each.typed_entries for name, each in rounded.items()})
+        typed = {name: Numbers(each.typed, each.ratios) for name, each in rounded.items()}
+        vars(twin)["_typed"] = {**self._typed, **typed}
+        parts = {name: part.unscaled() for name, part in self.parts.items()}
+        return twin.with_parts(parts) if parts else twin
+
     def checked(self) -> Self:
         """The same values, passed through the constructor."""
         return self.take(range(self.n_states))

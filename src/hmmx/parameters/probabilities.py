@@ -1,16 +1,18 @@
 """The rule for rows of probabilities: keep exact ones, rescale rounded ones, refuse the rest."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
-from hmmx.errors import HMMError
+from hmmx.errors import HMMError, HMMWarning
 from hmmx.parameters.reading import Numbers, is_sparse, place, require
 
 EXACT = 1e-12
 ROUNDED = 0.01 + EXACT  # Inclusive: 0.33 three times is 0.01 short, and a little more in floats.
+NOTICED = 5e-6  # Smaller errors come from single precision, and not from typing.
 
 
 def normalise(name: str, rows: Numbers, axes: Sequence[Alphabet | None] = ()) -> Numbers:
@@ -23,6 +25,27 @@ def normalise_with_end(rows: Numbers, end: Numbers, states: Alphabet) -> tuple[N
     require("end", end, lambda p: p >= 0, "is negative", (states,))
     divisors = _divisors("transitions", (states, states), rows, end)
     return _divided(rows, divisors, (rows, end)), _divided(end, divisors, (rows, end))
+
+
+def warn_of_rounded_rows(tables: Mapping[str, Numbers], states: Alphabet) -> None:
+    """Say once, for all the tables of a model, that rows were rescaled."""
+    found = [
+        (place(name, [row], (states,)) if len(numbers.shape) > 1 else name, sums[row])
+        for name, numbers in tables.items()
+        if numbers.rescaled and name != "end"
+        for sums in [numbers.typed_sums()]
+        for row in np.flatnonzero(np.abs(sums - 1) > NOTICED).tolist()
+    ]
+    if not found:
+        return
+    (subject, total), *others = found
+    more = f", as {'were' if others[1:] else 'was'} {len(others):,} more" * bool(others)
+    warnings.warn(
+        f"{subject} sums to {total:.10g}, so it was rescaled to sum to 1{more}. To use the numbers "
+        "as typed, give the model rescale=False (in a file, rescale = false).",
+        HMMWarning,
+        stacklevel=3,
+    )
 
 
 def _divisors(

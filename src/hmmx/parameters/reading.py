@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -57,6 +58,18 @@ class Numbers(Frozen):
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.typed.shape)
+
+    @property
+    def typed_entries(self) -> Floats:
+        """The typed array, or the stored entries of a sparse one."""
+        entries: Floats = self.typed.data if is_sparse(self.typed) else self.typed
+        return entries
+
+    def typed_sums(self) -> Floats:
+        """For numbers that were rescaled: what every row summed to, with any end probability."""
+        first, *ends = (part.typed for part in self._summands)
+        sums: Floats = np.atleast_1d(first.sum(axis=-1)) + sum(ends)
+        return sums
 
     def exact(self) -> Any:
         """Nested lists of Fractions: 0.1 is 1/10, "1/6" a sixth, and rescaled rows sum to 1."""
@@ -113,15 +126,28 @@ class _Labelled(dict[Any, Any]):
     """Entries from a series or frame. Where nothing has names, as features do not, order counts."""
 
 
+def is_unlabelled(index: Any) -> bool:
+    """Whether a pandas index is just 0, 1, 2… pandas makes a range of any evenly spaced keys."""
+    return type(index).__name__ == "RangeIndex" and range(
+        index.start, index.stop, index.step
+    ) == range(len(index))
+
+
 def with_labels(given: Any) -> Any:
     """A labelled series or frame as the mappings it stands for; anything else as it is."""
     if hasattr(given, "to_dicts"):  # Polars, whose columns always have names, if only these.
         unnamed = given.columns == [f"column_{n}" for n in range(given.width)]
         return given.rows() if unnamed else list(map(_Labelled, given.to_dicts()))
+    if hasattr(given, "to_pylist") and hasattr(given, "column_names"):  # Arrow
+        return list(map(_Labelled, given.to_pylist()))
+    if _has_labelled_rows(given):
+        return list(map(with_labels, given))
+    if isinstance(given, dict) and _has_labelled_rows(list(islice(given.values(), 1))):
+        return {key: with_labels(row) for key, row in given.items()}
     if not hasattr(given, "iloc"):
         return given
     rows = [with_labels(row) for _, row in given.iterrows()] if given.ndim == 2 else given.tolist()
-    if type(given.index).__name__ == "RangeIndex":
+    if is_unlabelled(given.index):
         return rows
     if not given.index.is_unique:
         raise HMMError(f"the labels {list(given.index)!r:.200} repeat. Names must be distinct.")
@@ -151,7 +177,7 @@ def read_numbers(
         if not allow_sparse:
             _check_cells(name, given.shape)
         numbers = Numbers(_canonical(given) if allow_sparse else given.toarray().astype(float))
-    elif not isinstance(given, Mapping):
+    elif not isinstance(given, Mapping) and not _has_labelled_rows(given):
         with suppress(ValueError):  # Ragged rows, which the walk below reports with their place.
             if (array := np.asarray(given)).dtype.kind in "biuf":
                 numbers = Numbers(np.array(array, np.float64, order="C"))
@@ -167,8 +193,7 @@ def require(
     name: str, numbers: Numbers, test: Any, complaint: str, axes: Sequence[Alphabet | None] = ()
 ) -> None:
     """Raise an error naming the first entry that fails an elementwise test."""
-    typed = numbers.typed
-    entries = typed.data if is_sparse(typed) else typed
+    typed, entries = numbers.typed, numbers.typed_entries
     if not (passed := test(entries)).all():
         first = passed.argmin()
         if is_sparse(typed):
@@ -248,6 +273,11 @@ class _Walk:
 
     def _place(self, index: Index) -> str:
         return place(self.name, index, self.axes)
+
+
+def _has_labelled_rows(given: Any) -> bool:
+    """Whether this is a list of series, whose labels NumPy would drop."""
+    return isinstance(given, list | tuple) and bool(given) and hasattr(given[0], "iloc")
 
 
 def _canonical(matrix: Any) -> Any:

@@ -10,9 +10,27 @@ import numpy as np
 from hmmx.emissions import FAMILIES, Emissions
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
-from hmmx.parameters.reading import is_sparse
+from hmmx.parameters.reading import Numbers, is_sparse
 
-FORMAT = 1
+FORMAT = 2
+"""The newest that this version reads. A model is written in the oldest that can hold it."""
+
+# Format 1 is closed. Whatever is not listed here makes a file format 2, with no further change.
+_FORMAT_1_KEYS = {"states", "start", "transitions", "end", "emissions"}
+_FORMAT_1_FAMILIES = {
+    "bernoulli": {"probabilities"},
+    "categorical": {"probabilities", "symbols", "unknown"},
+    "columns": {"columns"},
+    "gamma": {"shapes", "scales", "zero_masses"},
+    "gaussian": {"means", "variances", "covariances"},
+    "mixture": {"weights", "components"},
+    "multinomial": {"probabilities"},
+    "negative_binomial": {"means", "sizes"},
+    "poisson": {"rates"},
+    "precomputed": set(),
+    "student_t": {"locations", "scales", "degrees_of_freedom"},
+    "von_mises": {"means", "concentrations"},
+}
 
 
 def to_document(model: HMM) -> dict[str, Any]:
@@ -20,21 +38,42 @@ def to_document(model: HMM) -> dict[str, Any]:
         raise HMMError(
             f"only an HMM can be saved, not a {type(model).__name__}. For a fit, save its .model."
         )
-    document: dict[str, Any] = {"format": FORMAT, "states": list(model.states)}
-    for name, numbers in model.numbers.items():
-        document[name] = _named_rows(model) if is_sparse(numbers.typed) else numbers.as_typed()
-    return {**document, "emissions": _family_document(model.emissions)}
+    arguments = model.parameters()
+    document: dict[str, Any] = {"states": list(arguments.pop("states").names)}
+    if model.rescale:
+        del arguments["rescale"]
+    emissions = arguments.pop("emissions")  # It comes last, as TOML's headings must.
+    for name, value in arguments.items():
+        if isinstance(value, Numbers):
+            document[name] = _named_rows(model) if is_sparse(value.typed) else value.as_typed()
+        elif value is not None:
+            document[name] = _plain(value)
+    document["emissions"] = _family_document(emissions)
+    is_plain = all(isinstance(arguments[name], Numbers) for name in ("start", "transitions"))
+    is_old = is_plain and document.keys() <= _FORMAT_1_KEYS and _is_format_1(document["emissions"])
+    return {"format": 1 if is_old else 2, **document}
 
 
 def from_document(document: dict[str, Any]) -> HMM:
     arguments = dict(document)
     version = arguments.pop("format", FORMAT)
     if type(version) not in (int, float) or not version >= 1:
-        raise HMMError(f"format is {version!r:.60}. A model file has format = {FORMAT}.")
+        raise HMMError(f"format is {version!r:.60}. A model file has format = 1 or {FORMAT}.")
     if version > FORMAT:
-        raise HMMError(f"it has format {version}, but this hmmx reads only {FORMAT}. Upgrade hmmx.")
+        raise HMMError(f"it has format {version}; this hmmx reads up to {FORMAT}. Upgrade hmmx.")
     _check_keys(HMM, arguments, "the model")
     return HMM(**{**arguments, "emissions": _read_family(arguments["emissions"], "emissions")})
+
+
+def _is_format_1(family: dict[str, Any]) -> bool:
+    """Whether the first release knew this family and its arguments, and those of any within it."""
+    if not FAMILIES[family["family"]].__module__.startswith("hmmx."):
+        return True  # The user's own family is as much at home in one format as in another.
+    known = _FORMAT_1_FAMILIES.get(family["family"])
+    if known is None or not family.keys() <= {"family", *known}:
+        return False
+    inner = [*family.get("components", ()), *family.get("columns", {}).values()]
+    return all(map(_is_format_1, inner))
 
 
 def _named_rows(model: HMM) -> dict[str, dict[str, float | str]]:

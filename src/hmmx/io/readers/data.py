@@ -1,38 +1,32 @@
 """Data files as sequences that a model can take, or that one can be fitted to."""
 
+import logging
+import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.data.frames import from_columns
+from hmmx.data.names import fold
 from hmmx.data.sequences import Indices, Sequences, StepError
 from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
 from hmmx.errors import HMMError
-from hmmx.io.cells import NameFinder, fold
+from hmmx.io.cells import NameFinder
 from hmmx.io.readers.lines import read_typed
+from hmmx.io.readers.notes import Notes
+from hmmx.io.readers.options import Options, SkippedLines, checked
 from hmmx.io.readers.records import Coded, Records, Request, recode
 from hmmx.io.readers.spelling import KnownSymbols, NewSymbols
 from hmmx.io.streams import PathLike, about, display_name
 from hmmx.model import HMM
 
-
-class Options(TypedDict, total=False):
-    """How to read a file. See `Request`; a model's family says which columns are symbols."""
-
-    columns: Sequence[str] | None
-    by: str | None
-    symbolic: bool | Collection[str]
-    decimal: Literal[".", ","] | None
-    case: Literal["keep", "lower"] | None
-    lines: bool
-    keep: bool
-    in_pieces: bool
+_LOG = logging.getLogger("hmmx")
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,7 @@ class Data:
 
     source: str
     records: Records
-    emissions: Emissions | None
+    model: HMM | None
 
     @property
     def names(self) -> list[str]:
@@ -70,15 +64,52 @@ class Data:
         return Sequences.from_offsets(self._values(), self.offsets, self.names)
 
     def _values(self) -> Any:
-        first, *others = self.records.columns.values()
-        if self.emissions is None or isinstance(self.emissions, Precomputed):
-            return from_columns(self.columns) if others else _spelt_out(first)
-        if isinstance(self.emissions, Categorical) and isinstance(first, Coded):
-            return Indices(first.codes, missing=len(self.emissions.symbols))
+        """A table if the columns have names, so that a fit keeps them and a model finds them."""
+        records, model = self.records, self.model
+        first, *others = records.columns.values()
+        emissions = model.emissions if model else None
+        if isinstance(emissions, Categorical) and not records.covariates:
+            assert isinstance(first, Coded)
+            return Indices(first.codes, missing=len(emissions.symbols))
+        names = observed_names(model) if model else []
+        goes_by_own_names = model is None or isinstance(emissions, Precomputed)
+        if not names and (records.covariates or (goes_by_own_names and records.has_header)):
+            names = list(records.columns)
         arrays = list(self.columns.values())
-        if names := [name for name, _ in columns_of(self.emissions) if name is not None]:
-            return from_columns(dict(zip(names, arrays, strict=True)))
+        if names:
+            return from_columns(dict(zip(names, arrays, strict=True)) | records.covariates)
+        if any(isinstance(column, Coded) for column in others):
+            return from_columns(self.columns)
         return np.column_stack(arrays) if others else arrays[0]
+
+
+def read(
+    files: PathLike | Iterable[PathLike], model: HMM | None = None, **options: Unpack[Options]
+) -> Sequences:
+    """The sequences in one or more data files, read just as the command reads them.
+
+    With a model, symbols are spelt as it spells them, and a bad value is reported with its line.
+    Without one, a column of text holds symbols. A table's columns keep their names.
+
+    Args:
+        columns: the columns of observations, by name or by number from 1.
+        covariates: other columns to bring along, each as numbers, dates or text.
+        symbolic: without a model, whether the columns hold symbols, or the names of those that do.
+        by, lines, header, skip, missing, decimal, quotes, empty_rows, totals, order, case:
+            the command's options of those names.
+    """
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
+    if not paths:
+        raise HMMError("there are no files to read. Give a path, or a list of them.")
+    if model is not None and not isinstance(model, HMM):
+        raise HMMError(f"model must be an HMM, not {model!r:.60}. Give options by keyword.")
+    return read_data(paths, model=model, **options).sequences
+
+
+def observed_names(model: HMM) -> list[str]:
+    """The names of the model's columns of observations, if it has them."""
+    own = [name for name, _ in columns_of(model.emissions) if name is not None]
+    return own or list(model.columns or ())
 
 
 def columns_of(emissions: Emissions) -> list[tuple[str | None, Emissions]]:
@@ -96,24 +127,32 @@ def read_batches(
     *,
     model: HMM | None = None,
     check: Callable[[Data], object] | None = None,
+    keep: bool = False,
+    in_pieces: bool = False,
     **options: Unpack[Options],
 ) -> Generator[Data]:
     """The sequences of some files, a bounded batch at a time, checked against any model.
 
-    A `StepError` that `check` raises for a batch is reported with its line.
+    A `StepError` that `check` raises for a batch is reported with its line. `keep` and
+    `in_pieces` are as in `Request`. What was chosen or passed over is logged after each file.
     """
     from hmmx.io.readers.kinds import read_records
 
     reader = _Reader(model, options)
+    request = replace(reader.request, keep=keep, in_pieces=in_pieces)
+    last_note = ""
     for path in paths:
-        is_empty = True
-        for records in read_records(path, reader.request):
+        is_empty, notes = True, Notes()
+        for records in read_records(path, request, notes):
             is_empty = False
             with about(path):
                 data = reader.prepare(records, display_name(path), check)
             yield data
         if is_empty:
             raise HMMError(f"{display_name(path)}: it has no observations.")
+        if (note := str(notes)) and (note != last_note or "passed over" in note):
+            _LOG.info("%s: %s.", display_name(path), note)
+        last_note = note
 
 
 def read_data(
@@ -121,10 +160,12 @@ def read_data(
     *,
     model: HMM | None = None,
     check: Callable[[Data], object] | None = None,
+    keep: bool = False,
     **options: Unpack[Options],
 ) -> Data:
     """All the sequences of some files at once."""
-    first, *others = batches = list(read_batches(paths, model=model, check=check, **options))
+    batches = list(read_batches(paths, model=model, check=check, keep=keep, **options))
+    first, *others = batches
     if not others:
         return first
     parts = [batch.records for batch in batches]
@@ -136,14 +177,20 @@ def read_data(
         lengths=np.concatenate([part.lengths for part in parts]),
         columns=dict(zip(first.records.columns, map(_joined, by_position), strict=True)),
         locate="step {}".format,
+        has_header=all(part.has_header for part in parts),
+        covariates={
+            name: np.concatenate([part.covariates[name] for part in parts])
+            for name in first.records.covariates
+        },
+        file_order=None,
         kept={name: np.concatenate([part.kept[name] for part in parts]) for name in shared},
     )
     return replace(first, records=records)
 
 
-def parse_sequence(text: str, model: HMM, decimal: Literal[".", ","] | None = None) -> Data:
+def parse_sequence(text: str, model: HMM, **options: Unpack[Options]) -> Data:
     """One sequence as typed, such as "red white red"."""
-    reader = _Reader(model, {"decimal": decimal})
+    reader = _Reader(model, options)
     with about("--sequence"):
         return reader.prepare(read_typed(text, reader.request), "--sequence")
 
@@ -162,19 +209,22 @@ class _Reader:
     """Asks the readers for what a model needs, and checks what they bring against it."""
 
     def __init__(self, model: HMM | None, options: Options) -> None:
+        self._model = model
         self._emissions = model.emissions if model else None
-        self._states = model.states if model else ()
         self._first: tuple[list[str], str] | None = None  # the first file's columns, and its name
         self._titles: dict[str, str] = {}
         self._spellers: Mapping[int, KnownSymbols | NewSymbols]
-        columns, symbolic = options.get("columns") or [], options.get("symbolic", False)
-        settings: dict[str, Any] = {**options, "columns": columns, "n_columns": len(columns) or 1}
-        case = settings.pop("case", None)
+        settings: dict[str, Any] = dict(checked(options))
+        columns, symbolic = settings.get("columns", []), settings.setdefault("symbolic", None)
+        self._markers = settings.get("missing", ())
+        settings["n_columns"] = len(columns) or 1
+        if "skip" in settings:
+            settings["skip"] = SkippedLines.parse(settings["skip"])
         if model:
             settings |= self._needs(model, columns)
         else:
-            self._spellers = defaultdict(lambda: NewSymbols(case))
-            if not isinstance(symbolic, bool):
+            self._spellers = defaultdict(lambda: NewSymbols(options.get("case"), self._markers))
+            if isinstance(symbolic, list):
                 settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
         self.request = Request(**settings)
 
@@ -186,13 +236,15 @@ class _Reader:
                 f"but the model takes {len(parts)}."
             )
         families = {n: part for n, (_, part) in enumerate(parts) if isinstance(part, Categorical)}
-        self._spellers = spellers = {n: KnownSymbols(family) for n, family in families.items()}
+        spellers = {n: KnownSymbols(family, self._markers) for n, family in families.items()}
+        self._spellers = spellers
 
         def is_symbol(text: str) -> bool:
             return any(each.finder.matches(text) for each in spellers.values())
 
         return {
-            "columns": _in_model_order(columns, [name for name, _ in parts if name is not None]),
+            "columns": _in_model_order(columns, observed_names(model)),
+            "model_columns": observed_names(model),
             "n_columns": len(parts),
             "n_states": model.n_states,
             "symbolic": list(families),
@@ -203,15 +255,16 @@ class _Reader:
     def prepare(
         self, records: Records, source: str, check: Callable[[Data], object] | None = None
     ) -> Data:
-        if records.is_fasta and self._emissions and not self.request.symbolic:
+        if records.kind == "fasta" and self._emissions and not self.request.symbolic:
             raise HMMError("FASTA holds letters, but the model takes numbers.")
         try:
-            data = Data(source, self._respelt(records), self._emissions)
+            data = Data(source, self._respelt(records), self._model)
             self._first = self._first or (list(data.records.columns), source)
-            if not self.request.columns:
+            if not self.request.columns and not self.request.model_columns:
                 check_column_order(list(data.records.columns), *self._first)
             if self._emissions and not isinstance(self._emissions, Categorical):
-                self._emissions.encode(data.sequences.values)
+                observed = replace(data, records=replace(data.records, covariates={}))
+                self._emissions.encode((observed if records.covariates else data).sequences.values)
             if check:
                 check(data)
         except StepError as error:
@@ -224,15 +277,17 @@ class _Reader:
             name: self._spellers[n].respell(column) if isinstance(column, Coded) else column
             for n, (name, column) in enumerate(records.columns.items())
         }
-        if isinstance(self._emissions, Precomputed):
-            columns = _named_as_states(columns, self._states)
-        titles = {name: name for name in [*columns, *records.kept]}
+        if self._model and isinstance(self._emissions, Precomputed):
+            columns = _named_as_states(columns, self._model.states)
+        titles = {name: name for name in [*columns, *records.covariates, *records.kept]}
         if len(set(map(fold, titles))) == len(titles):
             titles = {name: self._titles.setdefault(fold(name), name) for name in titles}
         return replace(
             records,
             columns={titles[name]: column for name, column in columns.items()},
             kept={titles[name]: column for name, column in records.kept.items()},
+            covariates={titles[name]: column for name, column in records.covariates.items()},
+            coordinates=records.coordinates and records.coordinates.mapped(titles.__getitem__),
             by=records.by and titles[records.by],
         )
 
@@ -240,7 +295,7 @@ class _Reader:
 def _in_model_order(asked: Sequence[str], names: Sequence[str]) -> Sequence[str]:
     """A column with one of the model's names goes in that place; the others fill the rest."""
     if not asked or not names:
-        return asked or names
+        return asked
     finder = NameFinder(names)
     placed = {found[0]: each for each in asked if len(found := finder.matches(each)) == 1}
     others = iter([each for each in asked if each not in placed.values()] + list(asked))

@@ -1,41 +1,87 @@
-"""FASTA, record by record."""
+"""FASTA and FASTQ, record by record."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any, BinaryIO
+from typing import BinaryIO, TextIO
 
 import numpy as np
 
 from hmmx.arrays import Integers
 from hmmx.errors import HMMError
 from hmmx.io.readers.records import ASCII, Coded, Records, Request, batched, find_step
+from hmmx.io.readers.text import CHUNK
 from hmmx.io.streams import fraction_read
 
 _UNSURE_BASES = "NXRYSWKMBDHV"
 _UNSURE_RESIDUES = "XBZJ"
+_COMMENT = re.compile(r"(?m)^[ \t]*[#;].*")
+_INDENTED_HEADER = re.compile(r"(?m)^[ \t]+>")
 
 
-def read_fasta(stream: BinaryIO, request: Request) -> Iterator[Records]:
+def read_fasta(text: TextIO, request: Request) -> Iterator[Records]:
+    return _batches(_fasta_records(text), text, request)
+
+
+def read_fastq(stream: BinaryIO, request: Request) -> Iterator[Records]:
+    """The bases of each read. Qualities are not observations."""
     import dnaio
 
-    # dnaio's own records refuse a description that is not ASCII.
-    pairs: Any = dnaio.FastaReader(stream, sequence_class=lambda name, letters, _: (name, letters))
-    texts = None
     try:
-        for batch in batched(pairs, lambda pair: len(pair[1]), request.batch_steps):
-            names = [(header.split(maxsplit=1) or [""])[0] for header, _ in batch]
-            records = [letters.replace(" ", "") for _, letters in batch]
-            lengths = np.fromiter(map(len, records), np.int64)
-            codes = np.frombuffer("".join(records).encode("ascii", "replace"), np.uint8)
-            del records, batch[:]  # a chromosome is large
-            texts = texts or _letters(request.is_symbol, codes)
-            locate = partial(_locate, names, lengths)
-            column = {"observation": Coded(codes, texts)}
-            yield Records(
-                names, lengths, column, locate, fraction_read=fraction_read(stream), is_fasta=True
-            )
+        reads = ((read.name, read.sequence) for read in dnaio.FastqReader(stream))
+        yield from _batches(reads, stream, request)
     except dnaio.FileFormatError as error:
-        raise HMMError(str(error)) from None
+        raise HMMError(" ".join(str(error).split())) from None
+
+
+def _fasta_records(text: TextIO) -> Iterator[tuple[str, str]]:
+    """Each record's header and letters. dnaio's reader would decode the text by the locale, and
+    take a `;` comment for letters."""
+    header: str | None = None
+    parts: list[str] = []
+    while chunk := text.read(CHUNK) + text.readline():
+        if "#" in chunk or ";" in chunk:
+            chunk = _COMMENT.sub("", chunk)
+        if " >" in chunk or "\t>" in chunk:
+            chunk = _INDENTED_HEADER.sub(">", chunk)
+        continued, *records = ("\n" + chunk).split("\n>")
+        if header is None and continued.strip():
+            raise HMMError(f"FASTA begins with a '>' line, not {continued.split()[0]!r:.60}.")
+        parts.append(_without_spaces(continued))
+        for record in records:
+            if header is not None:
+                yield header, _joined(parts)
+            header, _, letters = record.partition("\n")
+            parts.append(_without_spaces(letters))
+    if header is not None:
+        yield header, _joined(parts)
+
+
+def _without_spaces(letters: str) -> str:
+    return letters.replace("\n", "").replace(" ", "").replace("\t", "")
+
+
+def _joined(parts: list[str]) -> str:
+    """Empties the list, since a chromosome is large."""
+    letters = "".join(parts)
+    parts.clear()
+    return letters
+
+
+def _batches(
+    records: Iterable[tuple[str, str]], stream: BinaryIO | TextIO, request: Request
+) -> Iterator[Records]:
+    texts = None
+    for batch in batched(records, lambda record: len(record[1]), request.batch_steps):
+        names = [(header.split(maxsplit=1) or [""])[0] for header, _ in batch]
+        sequences = [letters for _, letters in batch]
+        lengths = np.fromiter(map(len, sequences), np.int64)
+        codes = np.frombuffer(_joined(sequences).encode("ascii", "replace"), np.uint8)
+        batch.clear()
+        texts = texts or _letters(request.is_symbol, codes)
+        locate = partial(_locate, names, lengths)
+        column = {"observation": Coded(codes, texts)}
+        yield Records(names, lengths, column, locate, "fasta", fraction_read=fraction_read(stream))
 
 
 def _letters(is_symbol: Callable[[str], bool] | None, codes: Integers) -> list[str | None]:

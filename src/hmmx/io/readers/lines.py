@@ -5,38 +5,50 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
-from typing import TextIO
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.data.sequences import is_one_word, split_text
 from hmmx.errors import HMMError
-from hmmx.io.cells import FENCE, is_missing
-from hmmx.io.readers.records import ASCII, Coded, Records, Request, batched, find_step
+from hmmx.io.cells import FENCE
+from hmmx.io.readers.notes import Notes
+from hmmx.io.readers.records import (
+    ASCII,
+    Coded,
+    Records,
+    Request,
+    batched,
+    find_step,
+    without_markers,
+)
+from hmmx.io.readers.text import Line, Text
 from hmmx.io.streams import fraction_read
 
 # The commas in `1,5; 2,5` and `1,120, 963` do not part steps.
 _COMMA_IN_NUMBER = re.compile(r";|\d,\d{3}, |, \d{1,3},\d{3}")
 
 
-def read_lines(lines: Iterable[str], file: TextIO, request: Request) -> Iterator[Records]:
+def read_lines(text: Text, request: Request, notes: Notes) -> Iterator[Records]:
     """Each line that holds any steps is a sequence, named by its line number."""
-    filled = filled_lines(lines, request)
+    filled = filled_lines(text.lines(), request, notes)
     for batch in batched(filled, lambda pair: len(pair[1]), request.batch_steps):
         names, texts = map(list, zip(*batch, strict=True))
-        yield _read(names, texts, request, "line {name}, step {step}", fraction_read(file))
+        yield _read(names, texts, request, "line {name}, step {step}", fraction_read(text.stream))
 
 
-def filled_lines(lines: Iterable[str], request: Request) -> Iterator[tuple[str, str]]:
+def filled_lines(
+    lines: Iterable[Line], request: Request, notes: Notes
+) -> Iterator[tuple[str, str]]:
     """Numbered lines, without comments or the separators with which spreadsheets pad short rows."""
     is_symbol = request.is_symbol or (lambda text: False)
     padding = "".join(mark for mark in "\n\t ,;" if not is_symbol(mark))
     asides = FENCE if is_symbol("#") else (FENCE, "# ")
-    for number, line in enumerate(lines, 1):
-        if (text := line.removesuffix("\n").rstrip(padding)).strip() and not text.startswith(
-            asides
-        ):
+    for number, line in lines:
+        text = line.removesuffix("\n").rstrip(padding)
+        if text.startswith(asides):
+            notes.pass_over([number])
+        elif text.strip():
             yield str(number), text
 
 
@@ -57,7 +69,7 @@ def _read(
     for n in range(width):
         column, name = Coded(codes[n::width], words), "observation" + str(n + 1) * (width > 1)
         columns[name] = column if request.holds_symbols(n) else _numbers(column, locate, request)
-    return Records(names, lengths, columns, locate, fraction_read=fraction)
+    return Records(names, lengths, columns, locate, "lines", fraction_read=fraction)
 
 
 def line_splitter(request: Request) -> Callable[[str], Sequence[str]]:
@@ -105,20 +117,24 @@ def _code(parts: list[Sequence[str]]) -> tuple[Integers, Sequence[str]]:
 
 def _numbers(column: Coded, locate: partial[str], request: Request) -> Floats:
     def parse(text: str) -> float:
-        try:
-            return float(text.replace("−", "-").replace(request.decimal or ".", "."))
+        if request.is_missing(text):
+            return np.nan
+        try:  # Python would read 2020_01 as 202001.
+            return float(
+                text.replace("−", "-").replace(request.decimal or ".", ".").replace("_", "?")
+            )
         except ValueError:
-            return np.nan if is_missing(text) else np.inf
+            return np.inf
 
     numbers: Floats = np.array([parse(text or "") for text in column.texts])[column.codes]
     if (unread := np.isinf(numbers)).any():
         step = int(unread.argmax())
         text = column.texts[column.codes[step]] or ""
-        remedy = "Correct it, or write NA for a missing value."
+        remedy = f"Correct it, or pass --missing {text!r:.60} if it marks a missing value."
         if "," in text:
             remedy = "Remove any thousands separators, or pass --decimal , for decimal commas."
         raise HMMError(f"{locate(step)}: {text!r:.60} is not a finite number. {remedy}")
-    return numbers
+    return without_markers(numbers, request.missing)
 
 
 def _locate(place: str, names: list[str], lengths: Integers, step: int) -> str:

@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
+from hmmx.data.names import Case, difference, fold
 from hmmx.data.sequences import StepError
 from hmmx.emissions import Categorical
-from hmmx.io.cells import NameFinder, fold, is_missing
+from hmmx.io.cells import NameFinder, is_missing
 from hmmx.io.readers.records import Coded, recode
 
 # pandas writes 3 as 3.0 in a column with gaps.
@@ -20,9 +20,9 @@ _WHOLE_NUMBER = re.compile(r"^(-?\d+)\.0+$")
 class KnownSymbols:
     """Spells a column as a family does: its codes become the family's."""
 
-    def __init__(self, family: Categorical) -> None:
+    def __init__(self, family: Categorical, markers: Collection[str] = ()) -> None:
         self.finder = NameFinder(family.symbols)
-        self._family = family
+        self._family, self._markers = family, markers
         self._missing, self._unknown = len(family.symbols), len(family.symbols) + 1
         self._texts = [*map(str, family.symbols), None]
         self._code: Callable[[str | None], int] = cache(self._find)
@@ -38,6 +38,7 @@ class KnownSymbols:
         return Coded(codes, self._texts)
 
     def _find(self, text: str | None) -> int:
+        text = None if text in self._markers else text
         matches = [] if text is None else self.finder.matches(text)
         if len(matches) == 1:
             return matches[0]
@@ -49,8 +50,8 @@ class NewSymbols:
     """Gives each symbol of a column one spelling. Only the user knows whether `Work` and `work`
     are one symbol, or `AA` and `Aa` two, so `case` must say once both are met."""
 
-    def __init__(self, case: Literal["keep", "lower"] | None) -> None:
-        self._case = case
+    def __init__(self, case: Case, markers: Collection[str] = ()) -> None:
+        self._case, self._markers = case, markers
         self._first_spellings: dict[str, str] = {}
 
     def respell(self, column: Coded) -> Coded:
@@ -63,7 +64,7 @@ class NewSymbols:
         return Coded(recode(column, lambda text: by_text.get(text, 0), len(codes)), list(codes))
 
     def _symbol(self, column: Coded, code: int) -> str | None:
-        if (text := column.texts[code]) is None or is_missing(text):
+        if (text := column.texts[code]) is None or is_missing(text) or text in self._markers:
             return None
         symbol = _WHOLE_NUMBER.sub(r"\1", unicodedata.normalize("NFC", text))
         if self._case == "keep":
@@ -74,7 +75,7 @@ class NewSymbols:
             raise StepError(
                 repr(symbol),
                 int((column.codes == code).argmax()),
-                f"differs from {first!r} only in letter case, width or spacing. Pass --case lower "
+                f"{difference(first, symbol)}. Pass --case lower "
                 "if they are one symbol, or --case keep if they are two.",
             )
         return symbol

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats, Integers
-from hmmx.io.readers.data import Data, columns_of
+from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.errors import HMMError
+from hmmx.io.readers.data import Data, observed_names
 from hmmx.io.readers.records import Coded
 from hmmx.io.writers.tables import Block, Column
 from hmmx.model import HMM
@@ -49,8 +50,46 @@ def segments_block(data: Data, names: Sequence[object], states: Integers, with_f
 
 
 def bed_block(data: Data, names: Sequence[object], states: Integers) -> Block:
-    firsts, _, owners, spans = _runs(data, states)
-    return {"sequence": Coded(owners, data.names), **spans, "state": _named(states[firsts], names)}
+    """A row for each run of one state, at the input's own coordinates. Letters are at their places
+    in their record. A table's run ends at any gap between its rows."""
+    records = data.records
+    are_letters = all(isinstance(column, Coded) for column in records.columns.values())
+    if records.kind != "table" and are_letters:
+        firsts, _, owners, spans = _runs(data, states)
+        state = _named(states[firsts], names)
+        return {"sequence": Coded(owners, data.names), **spans, "state": state}
+
+    places = records.coordinates
+    if places is None or (chromosome := places.chromosome or records.by) is None:
+        raise HMMError(
+            "BED needs a place on a genome for each step. Give FASTA, a .bed or .bedgraph file, or "
+            "a table with the columns chrom, start and end; or pass --show segments --format csv."
+        )
+    chromosomes = data.kept[chromosome]
+    starts, ends = (_coordinates(data, name) for name in (places.start, places.end))
+    is_apart = (starts[1:] > ends[:-1]) | (starts[1:] < starts[:-1])
+    firsts, *_ = _runs(data, states, is_apart | (chromosomes[1:] != chromosomes[:-1]))
+    return {
+        "sequence": chromosomes[firsts],
+        "start": starts[firsts],
+        "end": np.maximum.reduceat(ends, firsts),
+        "state": _named(states[firsts], names),
+    }
+
+
+def _coordinates(data: Data, name: str) -> Integers:
+    texts = data.kept[name]
+    try:
+        numbers = texts.astype(np.float64)  # R writes 5000000 as 5e+06.
+    except ValueError:
+        numbers = np.array([float(text) if text.isdecimal() else -1 for text in texts])
+    if not (is_valid := (numbers >= 0) & (numbers < 2**53) & (np.floor(numbers) == numbers)).all():
+        step = int(is_valid.argmin())
+        raise HMMError(
+            f"{data.records.locate(step)}, column {name!r}: {texts[step]!r:.60} is not a "
+            "coordinate. BED needs whole numbers from 0 up."
+        )
+    return numbers.astype(np.int64)
 
 
 def sample_block(model: HMM, samples: Any) -> Block:
@@ -60,6 +99,8 @@ def sample_block(model: HMM, samples: Any) -> Block:
     if values.dtype.names:
         parts = (_by_feature(name, values[name]) for name in values.dtype.names)
         observed = {name: column for part in parts for name, column in part.items()}
+    elif names := observed_names(model):
+        observed = dict(zip(names, values.reshape(len(values), len(names)).T, strict=True))
     else:
         observed = _by_feature("observation", values)
     before = {"sequence": owners + 1, "index": indices}
@@ -80,7 +121,7 @@ def forecast_block(data: Data, model: HMM, forecasts: Any, with_file: bool) -> B
     if (symbols := forecasts[0].symbols) is not None:
         block |= _probability_columns(symbols, rows("symbol_probabilities"), "P(observe {})")
     if forecasts[0].mean is not None:
-        names = [name for name, _ in columns_of(model.emissions) if name]
+        names = observed_names(model)
         block |= _by_feature("mean", rows("mean"), names)
         block |= _by_feature("variance", rows("variance"), names)
     return block
@@ -114,10 +155,13 @@ def _probability_columns(
     return {form.format(name): column for name, column in zip(names, table.T, strict=True)}
 
 
-def _runs(data: Data, states: Integers) -> tuple[Integers, Integers, Integers, dict[str, Column]]:
-    """Each run's first and last flat step, its sequence, and its span within that."""
+def _runs(
+    data: Data, states: Integers, breaks: Booleans | bool = False
+) -> tuple[Integers, Integers, Integers, dict[str, Column]]:
+    """Each run's first and last flat step, its sequence, and its span within that.
+    `breaks` marks further steps after which a run ends."""
     offsets = data.offsets
-    edges = np.union1d(np.flatnonzero(states[1:] != states[:-1]) + 1, offsets)
+    edges = np.union1d(np.flatnonzero((states[1:] != states[:-1]) | breaks) + 1, offsets)
     firsts, stops = edges[:-1], edges[1:]
     owners = offsets.searchsorted(firsts, side="right") - 1
     origins = offsets[owners]

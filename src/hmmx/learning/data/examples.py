@@ -51,11 +51,12 @@ def survey(
 
 
 def read_weights(given: Any, n_sequences: int, ids: Sequence[Any] | None = None) -> Floats | None:
-    """Weights come in order, or by id. A series goes by id if it is indexed by the ids."""
+    """Weights come in order, or by id. A series goes by its labels, if it has any."""
     if given is None:
         return None
-    if ids is not None and hasattr(given, "iloc") and set(given.index) == set(ids):
-        given = with_labels(given)
+    if hasattr(given, "iloc") and given.ndim == 1 and given.index.is_unique:
+        is_by_id = ids is not None and set(given.index) == set(ids)
+        given = dict(given.items()) if is_by_id else with_labels(given)
     if isinstance(given, Mapping):
         given = by_id("weights", given, range(n_sequences) if ids is None else ids)
     numbers = read_numbers("weights", as_array([given] if np.isscalar(given) else given))

@@ -26,7 +26,7 @@ def as_grid(table: Any) -> Grid:
     if isinstance(table, str) and "\n" in table:
         raise HMMError("a string is taken for a file's path. Give the table as a list of rows.")
     if isinstance(table, str | os.PathLike):
-        from hmmx.io.readers.tables import read_cells
+        from hmmx.io.readers.typed_tables import read_cells
 
         table = [cells for _, cells in read_cells(table)]
     elif hasattr(table, "itertuples"):  # a pandas frame, whose labels may repeat

@@ -1,0 +1,101 @@
+"""The check that a series or frame is in time order, by its own index or its column of dates."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from hmmx.arrays import Integers
+from hmmx.data.frames import as_array, is_from_library, wrapped
+from hmmx.data.times import find_backward_step, is_date, is_time_name
+from hmmx.errors import HMMError
+
+UNDATED = (np.ndarray, list, tuple, str)
+"""Containers that have no index, and so are taken in the order given."""
+
+
+def check_time_order(
+    values: Any, offsets: Integers | None = None, rows: Integers | None = None, name: object = None
+) -> None:
+    """Refuse dates that run backwards. They are never sorted, since results come in row order.
+
+    Args:
+        offsets: where `values` is cut into sequences, if it is.
+        rows: the row of `values` for each step of those sequences, if they differ.
+        name: what to call the sequence, if it is one of many.
+    """
+    if isinstance(values, UNDATED) or not (columns := time_columns(values)):
+        return
+    if rows is not None:
+        columns = {title: column.take(rows) for title, column in columns.items()}
+    if found := find_backward_step(columns, np.zeros(0, int) if offsets is None else offsets):
+        subject = found.column if found.column.startswith("the index") else repr(found.column)
+        row = found.step if rows is None else rows[found.step]
+        raise HMMError(
+            f"time runs backwards: {subject} falls at row {row}"
+            f"{'' if name is None else f' of sequence {name!r}'}. Sort the rows by time, and split "
+            "several series with Sequences.from_frame. To keep this order, give the values "
+            "without their dates."
+        )
+
+
+def time_columns(values: Any) -> dict[str, Any]:
+    """The parts of a series, frame or mapping of columns that may say when each step was: its
+    index, and any column of dates or named as a time. Text comes as an Arrow array."""
+    if isinstance(values, Mapping):
+        found = {str(name): _as_times(name, column, len(values)) for name, column in values.items()}
+        for column in values.values():
+            found |= _index_times(column)
+    elif not is_from_library(values):
+        return {}
+    else:
+        found = _index_times(values)
+        if hasattr(values, "iloc") and hasattr(values, "items"):  # pandas is quicker unwrapped
+            columns = list(values.items()) if values.ndim == 2 and values.shape[1] > 1 else []
+        elif hasattr(values, "columns") and isinstance(data := wrapped(values), list):
+            columns = [(series.name, series) for series in data]
+        else:
+            columns = []
+        found |= {str(name): _as_times(name, column, len(columns)) for name, column in columns}
+    return {name: column for name, column in found.items() if column is not None}
+
+
+def _index_times(values: Any) -> dict[str, Any]:
+    if not hasattr(values, "iloc") or hasattr(values, "dask"):
+        return {}
+    index = values.index
+    if index.is_monotonic_increasing and index.dtype.kind in "iu":
+        return {}  # the usual row numbers
+    levels = map(index.get_level_values, range(index.nlevels))
+    return {
+        f"the index {level.name or ''}".strip(): _as_times(level.name, level) for level in levels
+    }
+
+
+def _as_times(name: object, column: Any, n_columns: int = 2) -> Any:
+    """A column as `find_backward_step` takes it, or None if it holds no times."""
+    if n_columns < 2 or isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
+        return None
+    is_named_so = is_time_name(str(name))
+    kind = str(getattr(column, "dtype", "")).lower()
+    if not len(column) or (not is_named_so and kind.startswith(("float", "int", "uint", "bool"))):
+        return None
+    if kind.startswith("period") or (kind.startswith("datetime64") and "," in kind):
+        stamps = column.array  # pandas' periods and zoned times
+        stamps = stamps.to_timestamp() if kind.startswith("period") else stamps.tz_convert(None)
+        return np.asarray(stamps)
+
+    opening = as_array(column.iloc[:20] if hasattr(column, "iloc") else column[:20])
+    if opening.ndim > 1:
+        return None
+    if opening.dtype.kind in "Mmiuf":
+        return as_array(column) if is_named_so or opening.dtype.kind == "M" else None
+    first = next((each for each in opening.tolist() if isinstance(each, str | date)), "")
+    if not is_date(str(first)) and not (is_named_so and first):
+        return None
+    from hmmx.data.arrow import from_texts
+
+    return from_texts(
+        str(each) if isinstance(each, str | date) else "" for each in as_array(column).tolist()
+    )
