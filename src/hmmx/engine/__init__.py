@@ -9,11 +9,13 @@ from hmmx.engine.edges import Edges
 from hmmx.engine.filtering import advance, beliefs, predictions, step_log_likelihoods
 from hmmx.engine.forward_backward import Expectations, forward_backward, smooth
 from hmmx.engine.likelihood import log_likelihoods
+from hmmx.engine.listed import Listed
 from hmmx.engine.scores import (
     CorrelatedScores,
     LogScores,
     NormalScores,
     Scores,
+    SharedScores,
     SymbolScores,
     SymbolTable,
     TabulatedScores,
@@ -29,9 +31,11 @@ __all__ = [
     "CorrelatedScores",
     "Edges",
     "Expectations",
+    "Listed",
     "LogScores",
     "NormalScores",
     "Scores",
+    "SharedScores",
     "Stack",
     "SymbolScores",
     "SymbolTable",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmx.arrays import Integers
+from hmmx.arrays import Floats, Integers
 
 
 class Adjacency(NamedTuple):
@@ -40,6 +40,14 @@ class Edges:
         """Whether no state can be returned to once left, as in a left-to-right model."""
         moves = self.targets - self.sources
         return bool(moves.min(initial=0) >= 0 or moves.max(initial=0) <= 0)
+
+    def log_sums_into(self, log_beliefs: Floats, log_weights: Floats) -> Floats:
+        """Rows of log beliefs after one move, whose log weights have a column for each edge."""
+        bounds, sources, edges = self.incoming
+        sums, reached = np.full(log_beliefs.shape, -np.inf), np.flatnonzero(np.diff(bounds))
+        terms = log_beliefs[:, sources] + log_weights[:, edges]
+        sums[:, reached] = np.logaddexp.reduceat(terms, bounds[reached], axis=1)
+        return sums
 
     def numbers(self, sources: Integers, targets: Integers) -> Integers:
         """The number of the edge for each of these moves, or -1 where there is none."""

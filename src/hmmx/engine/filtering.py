@@ -11,7 +11,7 @@ from hmmx.engine.kernels.scoring import CLOSING
 from hmmx.engine.moves import normalised
 from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores
-from hmmx.engine.trellises import tabulate
+from hmmx.engine.trellises import Projection, tabulate
 
 _LEAST_SUM = 1e-200
 
@@ -28,15 +28,19 @@ def step_log_likelihoods(chain: Chain, scores: Scores, offsets: Integers) -> Flo
 
 
 def beliefs(
-    chain: Chain, scores: Scores, offsets: Integers, log: bool = False
+    chain: Chain,
+    scores: Scores,
+    offsets: Integers,
+    log: bool = False,
+    project: Projection | None = None,
 ) -> tuple[Floats, Floats]:
     """P(state at t | x up to t), and each sequence's log-likelihood as a prefix."""
     chain = chain.unfinished
-    driver = Driver(chain, scores, offsets, (Wide,) if log else FASTEST_EXACT)
-    _, rows = tabulate(driver, FORWARD, chain.n_states, log)
+    driver = Driver(chain, scores, offsets, (Wide,) if log else FASTEST_EXACT, project is not None)
+    _, rows = tabulate(driver, FORWARD, chain.n_states, log, project=project)
     totals = driver.log_likelihoods()
     if sharper := sharpened(chain, scores, offsets, totals, [FORWARD]):
-        return beliefs(chain, sharper, offsets, log)
+        return beliefs(chain, sharper, offsets, log, project)
     return rows, totals
 
 

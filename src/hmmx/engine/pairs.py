@@ -57,7 +57,8 @@ def choose_tally(
 def one_matrix_at_each_step(moves: Constant, n_steps: int) -> Stack:
     index = np.broadcast_to(np.int64(0), n_steps)
     if moves.given_logs is not None:
-        return Stack(moves.given_logs[np.newaxis], index, in_logs=True)
+        edges = moves.edges if moves.given_logs.ndim == 1 else None
+        return Stack(moves.given_logs[np.newaxis], index, in_logs=True, edges=edges)
     if isinstance(moves.matrix, np.ndarray):
         return Stack(moves.matrix[np.newaxis], index)
     return Stack(moves.probabilities[np.newaxis], index, edges=moves.edges)

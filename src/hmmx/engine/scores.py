@@ -9,7 +9,14 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.kernels.arithmetic import Best, example_of
-from hmmx.engine.kernels.emitters import Emitter, Logs, Probabilities, QuadraticForms, Quadratics
+from hmmx.engine.kernels.emitters import (
+    Emitter,
+    Logs,
+    Probabilities,
+    QuadraticForms,
+    Quadratics,
+    Shared,
+)
 from hmmx.engine.kernels.scoring import write_logs
 from hmmx.engine.memory import fill_in_blocks, read_only, scratch
 from hmmx.engine.simd.columns import room_for
@@ -129,6 +136,17 @@ class CorrelatedScores:
         if np.isnan(x.min()):
             return _by_step(self.with_gaps(x))
         return QuadraticForms(x, self.parameters, scratch("features", 1, 2 * x.shape[1] * N_LANES))
+
+
+class SharedScores:
+    """State j has the scores of state owners[j] ≤ j in `own`, which are worked out only once."""
+
+    def __init__(self, own: Scores, owners: Integers) -> None:
+        self.own, self.owners = own, read_only(owners, np.int64)
+        self.makes_table, self._n_owners = own.makes_table, int(owners.max()) + 1
+
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
+        return Shared(self.own.emitter(start, stop, in_logs), self._n_owners, self.owners)
 
 
 def log_table(scores: Scores, n_steps: int, n_states: int, start: int = 0) -> Floats:

@@ -82,14 +82,12 @@ class Varying(Moves):
 
     def carry(self, log_beliefs: Floats, steps: Integers) -> Floats:
         carried, done = np.full(log_beliefs.shape, -np.inf), 0
-        bounds, sources, edges = self.edges.incoming
-        reached = np.flatnonzero(np.diff(bounds))
-        while done < len(steps) and len(reached):
+        edges = self.edges
+        while done < len(steps) and len(edges):
             start = steps.item(done)
             part = slice(done, steps.searchsorted(start + 1 + _CELLS_PER_CALL // len(edges)))
             logs = self.logs(start, steps.item(part.stop - 1) + 1)[steps[part] - start]
-            terms = log_beliefs[part, sources] + logs[:, edges]
-            carried[part, reached] = np.logaddexp.reduceat(terms, bounds[reached], axis=1)
+            carried[part] = edges.log_sums_into(log_beliefs[part], logs)
             done = int(part.stop)
         return carried
 

@@ -101,6 +101,24 @@ class QuadraticForms(NamedTuple):
 
 
 @with_inlined_methods
+class Shared(NamedTuple):
+    """State j has the score that another emitter, with fewer states, gives to owners[j].
+
+    No owner is above its state, so the scores can be spread in place, from the last one down.
+    """
+
+    own: Emitter
+    n_owners: int
+    owners: Integers
+
+    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
+        shift, least = self.own.emit(self.n_owners, positions, emitted)
+        for j in range(n_states - 1, -1, -1):
+            emitted[j] = emitted[self.owners[j]]
+        return shift, least
+
+
+@with_inlined_methods
 class Replay(NamedTuple):
     """The scores that an earlier sweep left in place."""
 
