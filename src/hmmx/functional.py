@@ -15,13 +15,18 @@ The weights need not be probabilities, and -inf is an exact zero. All the functi
                      NaN and a gradient of 0
 """
 
-from typing import Literal, NamedTuple
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from hmmx import engine
 from hmmx.arrays import Floats, Integers
+from hmmx.engine.outliers import BlurredError
+from hmmx.errors import HMMError
 from hmmx.inference.padded import PaddedBatch
 
 __all__ = [
@@ -32,6 +37,9 @@ __all__ = [
     "value_and_gradient",
     "viterbi",
 ]
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class ValueAndGradient(NamedTuple):
@@ -49,6 +57,29 @@ class BestPath(NamedTuple):
     log_joint: Floats | float
 
 
+def _refusing_blurred(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """A sequence whose paths floats cannot tell apart is invalid, as one that holds NaN is."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*arguments, **options)
+        except BlurredError as error:
+            if options.get("invalid") != "nan":
+                raise HMMError(
+                    f"every path of sequence {error.sequences[0]} takes a log weight below about "
+                    "-1e15, so floats cannot tell the paths apart. To forbid a state or a move, "
+                    "use -inf."
+                ) from None
+            given = inspect.signature(function).bind(*arguments, **options).arguments
+            scores = given["log_scores"] = np.array(given["log_scores"], np.float64, order="C")
+            scores.reshape(-1, *scores.shape[-2:])[error.sequences] = np.nan
+            again: Callable[..., _Result] = call
+            return again(**given)
+
+    return call
+
+
 def log_likelihood(
     log_start: ArrayLike,
     log_transitions: ArrayLike,
@@ -63,6 +94,7 @@ def log_likelihood(
     return batch.values(engine.log_likelihoods(batch.chain, batch.scores, batch.offsets))
 
 
+@_refusing_blurred
 def value_and_gradient(
     log_start: ArrayLike,
     log_transitions: ArrayLike,
@@ -128,6 +160,7 @@ def value_and_gradient(
     )
 
 
+@_refusing_blurred
 def posteriors(
     log_start: ArrayLike,
     log_transitions: ArrayLike,
@@ -142,6 +175,7 @@ def posteriors(
     return batch.padded(engine.smooth(batch.chain, batch.scores, batch.offsets)[0], 0.0)
 
 
+@_refusing_blurred
 def viterbi(
     log_start: ArrayLike,
     log_transitions: ArrayLike,

@@ -155,3 +155,28 @@ def test_bad_arguments_are_named(change, message):
     given = dict(zip(NAMES, map(np.zeros, [K, (K, K), (N, T, K), K]), strict=True))
     with pytest.raises(HMMError, match=message):
         functional.log_likelihood(**given | change)
+
+
+@pytest.mark.parametrize("mask", [-1e4, -1e30, np.finfo(float).min])
+@pytest.mark.parametrize("axes", [(), (T - 1,)], ids=str)
+def test_a_huge_negative_number_works_as_a_mask(mask, axes):
+    rng, is_allowed = np.random.default_rng(0), np.triu(np.ones((K, K), bool))
+    moves, scores = rng.normal(size=(*axes, K, K)), rng.normal(size=(N, T, K))
+
+    def solved(filler):
+        start, masked = np.array([0, filler, filler]), np.where(is_allowed, moves, filler)
+        return functional.value_and_gradient(start, masked, scores, log_end=start[::-1])
+
+    for actual, expected in zip(solved(mask), solved(-np.inf), strict=True):
+        assert_close(actual, expected)
+
+
+def test_a_sequence_that_cannot_avoid_a_huge_mask_is_invalid():
+    start, moves, scores = np.zeros(2), np.where(np.eye(2), 0, -1e30), np.zeros((2, 2, 2))
+    scores[1] = np.where(np.eye(2), 0, -np.inf)
+    assert_close(functional.log_likelihood(start, moves, scores), [np.log(2), -1e30])
+    with pytest.raises(HMMError, match="every path of sequence 1"):
+        functional.value_and_gradient(start, moves, scores)
+    found = functional.value_and_gradient(start, moves, scores, invalid="nan")
+    assert_close(found.log_likelihood, [np.log(2), np.nan])
+    assert_close(found.log_transitions, np.eye(2) / 2)

@@ -209,6 +209,15 @@ def test_a_stream_whose_chunks_bring_their_own_chains(kind, lag):
     assert_logs_close(total, plain[-1].log_likelihood)
 
 
+def test_a_stream_on_one_matrix_may_open_with_a_start_of_its_own():
+    matrix, logs = np.array([[0.9, 0.1], [0.4, 0.6]]), np.random.default_rng(0).normal(size=(6, 2))
+    chain, progress = engine.Chain(np.array([[0.2, 0.8]]), matrix), Progress()
+    for steps in np.split(np.arange(6), [2]):
+        progress, _, _ = progress.update(chain, engine.TabulatedScores(logs, steps), len(steps))
+    plain = solve_logs(log_of([0.2, 0.8]), log_of(matrix), np.zeros(2), logs)
+    assert_close(progress.belief, plain.posteriors[-1])
+
+
 def test_sampled_states_follow_each_steps_matrix_and_each_sequences_start():
     stack = np.array([[[0.9, 0.1], [0.0, 1.0]], [[0.3, 0.7], [0.6, 0.4]]])
     count = 20_000

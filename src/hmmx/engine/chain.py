@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 FORWARD, BACKWARD = 0, 1
 
-Transitions: TypeAlias = "Floats | csr_array[np.float64] | Moves"
+MatrixOrMoves: TypeAlias = "Floats | csr_array[np.float64] | Moves"
 
 
 class Chain:
@@ -28,7 +28,9 @@ class Chain:
     `transitions` is one matrix whose rows sum to at most 1, or a `Stack` or `Blocks`.
     """
 
-    def __init__(self, start: Floats, transitions: Transitions, end: Floats | None = None) -> None:
+    def __init__(
+        self, start: Floats, transitions: MatrixOrMoves, end: Floats | None = None
+    ) -> None:
         self.moves = transitions if isinstance(transitions, Moves) else Constant(transitions)
         self.start, self.end, self.n_states = start, end, self.moves.n_states
         self.differs_by_sequence = start.ndim == 2 or (end is not None and end.ndim == 2)
@@ -37,7 +39,7 @@ class Chain:
 
     @classmethod
     def from_logs(
-        cls, log_start: Floats, transitions: Transitions, log_end: Floats | None = None
+        cls, log_start: Floats, transitions: MatrixOrMoves, log_end: Floats | None = None
     ) -> "Chain":
         """For a start and an end that may be too small for floats. `transitions` is as usual."""
         chain = cls(np.exp(log_start), transitions, None if log_end is None else np.exp(log_end))
@@ -45,7 +47,7 @@ class Chain:
         return chain
 
     @property
-    def transitions(self) -> Transitions:
+    def transitions(self) -> MatrixOrMoves:
         return self.moves.matrix if isinstance(self.moves, Constant) else self.moves
 
     @property

@@ -17,7 +17,7 @@ from hmmx.engine.kernels.forward_backward import add_edge_rows, smooth_pieces
 from hmmx.engine.kernels.pairs import NoPairs, Pairs
 from hmmx.engine.memory import scratch
 from hmmx.engine.outliers import sharpened
-from hmmx.engine.pairs import choose_tally, one_matrix_at_each_step, whole_tiles
+from hmmx.engine.pairs import choose_keeper, one_matrix_at_each_step, whole_tiles
 from hmmx.engine.scores import Scores
 from hmmx.engine.threads import get_threads
 
@@ -88,7 +88,7 @@ def forward_backward(
         chain = chain.with_moves(one_matrix_at_each_step(chain.moves, offsets.item(-1)))
     driver = Driver(chain, scores, offsets, keeps_steps=True)
     n_states, pieces = chain.n_states, driver.pieces
-    tally = choose_tally(driver, pair_statistics, by_sequence)
+    keeper = choose_keeper(driver, pair_statistics, by_sequence)
     piece_weights = np.ones(len(pieces.table))
     if weights is not None:
         piece_weights *= weights.repeat(np.diff(pieces.bounds))
@@ -99,7 +99,7 @@ def forward_backward(
     def task(attempt: Attempt) -> _Found | None:
         job, origin = attempt.job, attempt.window.start
         rows = scratch("posteriors", attempt.window.stop - origin, n_states)
-        pairs = tally.begin(attempt)
+        pairs = keeper.begin(attempt)
         if not _smooth(attempt, piece_weights, rows, pairs):
             return None
         outer = np.zeros((2, n_states))
@@ -107,7 +107,7 @@ def forward_backward(
         own_rows = rows[job.start - origin : stop - origin]
         if own_outer is not None:
             _copy_outer_rows(own_rows, job.start, offsets, own_outer)
-        of_pairs = tally.finish(attempt, pairs)
+        of_pairs = keeper.finish(attempt, pairs)
         return _Found(
             outer, of_pairs, statistics(job.start, stop, own_rows) if statistics else None
         )
@@ -117,11 +117,11 @@ def forward_backward(
     def add_up(results: list[_Found]) -> None:
         for found in results:
             outer[:] += found.outer
-            tally.add(found.pairs)
+            keeper.add(found.pairs)
             if statistics:
                 gathered.append(found.statistics)
 
-    if tally.n_cells_kept <= _MOST_CELLS_OF_SUMS:
+    if keeper.n_cells_kept <= _MOST_CELLS_OF_SUMS:
         add_up(driver.complete(task, _BOTH_WAYS, keeps_results=True))
     else:  # Once the seams are right, no job runs twice, so its sums need not be kept apart.
         driver.complete(lambda a: a.score(FORWARD) and a.score(BACKWARD), _BOTH_WAYS)
@@ -140,7 +140,7 @@ def forward_backward(
             start = own_outer[FORWARD]
         if by_sequence or (chain.end is not None and chain.end.ndim == 2):
             end = own_outer[BACKWARD]
-    return Expectations(totals, start, tally.total(), end, gathered, tally.statistics)
+    return Expectations(totals, start, keeper.total(), end, gathered, keeper.statistics)
 
 
 def _smooth(attempt: Attempt, weights: Floats, rows: Floats, pairs: Pairs) -> bool:

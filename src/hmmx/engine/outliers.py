@@ -20,6 +20,12 @@ _SUSPECT = 2.0**30  # With a smaller log-likelihood, no state that matters was e
 _BLURRED = 2.0**51
 
 
+class BlurredError(HMMError):
+    """Every path of these sequences is so far down that floats cannot tell them apart."""
+
+    sequences: Integers
+
+
 class _Sharpened(TabulatedScores):
     def __init__(self, logs: Floats) -> None:
         super().__init__(logs, np.arange(len(logs)))
@@ -55,11 +61,14 @@ def _refuse_if_blurred(chain: Chain, logs: Floats, offsets: Integers) -> None:
     best = logs.max(axis=1, keepdims=True)
     relative = _Sharpened(logs - np.where(best > -np.inf, best, 0))
     deficits = -log_likelihoods(chain, relative, offsets)
-    for sequence in np.flatnonzero((deficits > _BLURRED) & (deficits < np.inf))[:1]:
+    blurred = np.flatnonzero((deficits > _BLURRED) & (deficits < np.inf))
+    for sequence in blurred[:1]:
         own = logs[offsets[sequence] : offsets[sequence + 1]]
         index = np.where(own > -np.inf, own, 0).min(axis=1).argmin()
         within = f" of sequence {sequence}" if len(deficits) > 1 else ""
-        raise HMMError(
+        error = BlurredError(
             f"the observation at index {index}{within} is so improbable that floats cannot tell "
             "the paths apart. If it is a fill value, use NaN or None for a missing value."
         )
+        error.sequences = blurred
+        raise error

@@ -17,7 +17,7 @@ from hmmx.engine.simd.lanes import N_LANES, TILE, VECTOR_WIDTH
 from hmmx.engine.varying import Stack, Varying
 
 
-class Tally:
+class PairKeeper:
     """Keeps nothing. Its subclasses each keep ξ in one way.
 
     A job may be run again, so `finish` only returns what the job found, and `add` takes that once
@@ -42,16 +42,16 @@ class Tally:
         return None
 
 
-def choose_tally(
+def choose_keeper(
     driver: Driver, show: Callable[[int, int, Floats], Any] | None, by_sequence: bool
-) -> Tally:
+) -> PairKeeper:
     moves = driver.chain.moves
     if isinstance(moves, Constant):
         return _BySequence(moves, driver.pieces.bounds) if by_sequence else _Summed(moves)
     assert isinstance(moves, Varying)
     if show:
         return _Shown(moves, show)
-    return _ByMatrix(moves, driver) if isinstance(moves, Stack) else Tally()
+    return _ByMatrix(moves, driver) if isinstance(moves, Stack) else PairKeeper()
 
 
 def one_matrix_at_each_step(moves: Constant, n_steps: int) -> Stack:
@@ -68,7 +68,7 @@ def whole_tiles(n_states: int) -> int:
     return (n_states + TILE - 1) // TILE * TILE
 
 
-class _Summed(Tally):
+class _Summed(PairKeeper):
     def __init__(self, moves: Constant) -> None:
         self.statistics, self._moves, self._counts = [], moves, np.zeros(moves.n_edges)
 
@@ -91,7 +91,7 @@ class _Summed(Tally):
         return self._moves.matrix_of(self._counts)
 
 
-class _ByRow(Tally):
+class _ByRow(PairKeeper):
     """Sums in the rows of a table, of which each job adds to some."""
 
     def __init__(self, n_rows: int, n_edges: int) -> None:
@@ -145,7 +145,7 @@ class _ByMatrix(_ByRow):
         return self._sums.reshape(len(self._sums), *self._moves.shape)
 
 
-class _Shown(Tally):
+class _Shown(PairKeeper):
     def __init__(self, moves: Varying, show: Callable[[int, int, Floats], Any]) -> None:
         self.statistics, self._moves, self._show = [], moves, show
 

@@ -21,6 +21,11 @@ def sample(
     """A given `chain` covers the steps to come: `length` of them for each sequence in turn."""
     chain, rng = chain or model.chain, generator(rng)
     count = 1 if n_sequences is None else whole_number("n_sequences", n_sequences)
+    if _varies(chain) and chain.end is not None:
+        raise HMMError(
+            "covariates fix the length of a sample, but this model ends by chance. "
+            "Use a model without end."
+        )
     if length is None:
         _require_ending(chain)
     too_long = limits.MAX_SAMPLED_STEPS + 1
@@ -39,8 +44,7 @@ def draw_states(
     chain: Chain, count: int, longest: int, rng: np.random.Generator
 ) -> tuple[Integers, Integers]:
     """The states of so many sequences, end to end, and the sequences' lengths."""
-    if chain.differs_by_sequence or not chain.moves.is_constant:
-        _require_no_end(chain)
+    if _varies(chain):
         return sample_states(chain, longest * np.arange(count + 1), rng), np.full(count, longest)
     lengths = np.zeros(count, np.int64)
     parts: list[Integers] = [np.empty(0, np.int32)]
@@ -51,12 +55,8 @@ def draw_states(
     return np.concatenate(parts), lengths
 
 
-def _require_no_end(chain: Chain) -> None:
-    if chain.end is not None:
-        raise HMMError(
-            "covariates fix the length of a sample, but this model ends by chance. "
-            "Use a model without end."
-        )
+def _varies(chain: Chain) -> bool:
+    return chain.differs_by_sequence or not chain.moves.is_constant
 
 
 def _check_steps(n_steps: int) -> None:
