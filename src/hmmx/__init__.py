@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from hmmx import distributed as distributed
     from hmmx import functional as functional
     from hmmx import plot as plot
+    from hmmx.data.formulas import Formula as Formula
     from hmmx.data.sequences import Indices as Indices
     from hmmx.data.sequences import Sequences as Sequences
     from hmmx.emissions import Bernoulli as Bernoulli
@@ -84,6 +85,7 @@ _EXPORTS = {
     "learning": "Fit Selection fit pseudo_residuals select",
     "model": "HMM",
     "parameters.constraints": "Angle Covariance NonNegative Positive Real Simplex UnitInterval",
+    "data.formulas": "Formula",
     "data.sequences": "Indices Sequences",
     "tagging": "Tagger",
     "worked": "Solution explain",
