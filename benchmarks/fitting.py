@@ -1,116 +1,82 @@
-"""Default fits on real data: how often they reach the best known optimum, and how quickly.
+"""Default fits on generated data: how often they find every regime, and the number of them.
 
-    python benchmarks/fitting.py FOLDER
+    python benchmarks/fitting.py [--seeds 100] [--first-seed 0] [--larger 2] [KIND ...]
 
-FOLDER holds earthquakes.csv, geyser.csv, nile.csv, elk_steps.csv and lambda.fa. On the three small
-series, one default fit is timed against ten hmmlearn fits from different seeds, run to convergence.
+A fit is right if it scores as well as a climb from the true model. With a constant state the score
+depends on the floor, so there it must decode as well as the true model. `select` is offered the
+true number of states, one fewer, and some larger numbers. Failed seeds go to standard error.
 """
 
 import argparse
-import itertools
-import logging
+import sys
 import time
-from pathlib import Path
-from typing import Any, NamedTuple
+import zlib
 
-import pandas as pd
-from hmmlearn import hmm
+import numpy as np
+from regimes import KINDS
+from scipy.optimize import linear_sum_assignment
 
 import hmmx
 
-NEAR = 0.05
-PEERS = {hmmx.Poisson: hmm.PoissonHMM, hmmx.Gaussian: hmm.GaussianHMM}
+NEAR = 0.1  # In log-likelihood.
+NEAR_SHARE = 0.005  # Of the steps that are decoded wrongly.
+LONG = 100_000  # Kinds with more steps get a fifth of the seeds.
 
 
-class Case(NamedTuple):
-    name: str
-    family: Any
-    n_states: int
-    stationary: bool
-    best: float
+def draw(name, seed):
+    kind, rng = KINDS[name], np.random.default_rng([seed, zlib.crc32(name.encode())])
+    return kind.draw(rng, int(rng.integers(*kind.sizes, endpoint=True)), kind.n_steps)
 
 
-CASES = [
-    Case("earthquakes", hmmx.Poisson, 1, False, -391.9189),
-    Case("earthquakes", hmmx.Poisson, 2, False, -341.8787),
-    Case("earthquakes", hmmx.Poisson, 3, False, -328.5275),
-    Case("earthquakes", hmmx.Poisson, 2, True, -342.3183),
-    Case("earthquakes", hmmx.Poisson, 3, True, -329.4603),
-    Case("earthquakes", hmmx.Poisson, 4, True, -327.8316),
-    Case("geyser", hmmx.Gaussian, 3, False, -1050.3263),
-    Case("geyser", hmmx.Gaussian, 2, True, -1092.794),
-    Case("geyser", hmmx.Gaussian, 3, True, -1051.138),
-    Case("geyser", hmmx.Gaussian, 4, True, -1038.600),
-    Case("nile", hmmx.Gaussian, 2, False, -629.8045),
-    Case("elk", {"step": hmmx.Gamma, "angle": hmmx.VonMises}, 2, False, -1892.9745),
-    Case("lambda", hmmx.Categorical, 2, False, -66678.0713),
-]
+def share_decoded(model, problem):
+    """The share of steps in the right state, once the states are matched with the true ones."""
+    agreements = np.zeros((model.n_states, model.n_states))
+    np.add.at(agreements, (problem.path, model.viterbi(problem.x).indices), 1)
+    return agreements[linear_sum_assignment(-agreements)].sum() / len(problem.path)
 
 
-def read(folder):
-    return {
-        "earthquakes": pd.read_csv(folder / "earthquakes.csv")["count"].to_numpy(),
-        "geyser": pd.read_csv(folder / "geyser.csv")["waiting"].to_numpy(),
-        "nile": pd.read_csv(folder / "nile.csv")["volume"].to_numpy(float),
-        "elk": hmmx.Sequences.from_frame(pd.read_csv(folder / "elk_steps.csv"), by="ID"),
-        "lambda": "".join((folder / "lambda.fa").read_text().splitlines()[1:]),
-    }
+def shortfall(fit, problem):
+    """How far the fit is behind the true model, in units of what is tolerated."""
+    if problem.has_constant:
+        behind = share_decoded(problem.truth, problem) - share_decoded(fit.model, problem)
+        return behind / NEAR_SHARE
+    return (hmmx.fit(problem.x, problem.truth).log_likelihood - fit.log_likelihood) / NEAR
 
 
-def ours(case, x, seed):
-    fit = hmmx.fit(x, case.family, case.n_states, stationary=case.stationary, rng=seed)
-    return fit.log_likelihood
-
-
-def theirs(case, x, seed):
-    """In its faster mode, with the same cap and tolerance as ours."""
-    peer = PEERS[case.family](
-        case.n_states, n_iter=1000, tol=1e-6, implementation="scaling", random_state=seed
-    )
-    try:
-        return peer.fit(x[:, None]).score(x[:, None])
-    except ValueError:  # It leaves a row of zeros for a state that it never visits.
-        return -float("inf")
-
-
-def measure(fitters, case, x, n_seeds):
-    """For each fitter, how many seeds come near the best known value, and the mean time.
-
-    The fitters take turns, so that a change in the machine's load affects them alike.
-    """
-    hits, seconds = dict.fromkeys(fitters, 0), dict.fromkeys(fitters, 0.0)
-    for fitter in fitters:
-        fitter(case, x, 0)  # Compilation and imports are not timed.
-    for seed, fitter in itertools.product(range(n_seeds), fitters):
-        began = time.perf_counter()
-        hits[fitter] += abs(fitter(case, x, seed) - case.best) <= NEAR
-        seconds[fitter] += (time.perf_counter() - began) / n_seeds
-    return hits, seconds
+def measure(name, seeds, n_larger):
+    """How many fits are right, and how many selections."""
+    n_fitted = n_selected = 0
+    for seed in seeds:
+        problem = draw(name, seed)
+        size = problem.truth.n_states
+        offered = range(size - 1, size + n_larger + 1) if n_larger else [size]
+        selection = hmmx.select(problem.x, problem.family, offered, rng=seed)
+        behind, chosen = shortfall(selection[size], problem), selection.best.model.n_states
+        n_fitted, n_selected = n_fitted + (behind <= 1), n_selected + (chosen == size)
+        if behind > 1 or chosen != size:
+            print(f"{name}, {seed=}: {size=}, {chosen=}, {behind=:.3g}", file=sys.stderr)
+    return n_fitted, n_selected
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=20)
-    arguments = parser.parse_args()
-    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    data, n_seeds = read(arguments.folder), arguments.seeds
+    parser.add_argument("kinds", nargs="*", help="parts of their names; by default, all")
+    parser.add_argument("--seeds", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--larger", type=int, default=2, help="with 0, nothing is selected")
+    options = parser.parse_args()
 
-    print("| Data | States | Reached | ms | hmmlearn reached | ms for ten | Share |")
-    print("|---|---|---|---|---|---|---|")
-    for case in CASES:
-        has_peer = case.family in list(PEERS) and case.n_states > 1 and not case.stationary
-        hits, seconds = measure([ours, theirs][: 1 + has_peer], case, data[case.name], n_seeds)
-        cells = [case.name, f"{case.n_states}{', stationary' * case.stationary}"]
-        cells += [f"{hits[ours]}/{n_seeds}", f"{1000 * seconds[ours]:.0f}", "", "", ""]
-        if has_peer:
-            ten = 10 * seconds[theirs]
-            cells[4:] = (
-                f"{hits[theirs]}/{n_seeds}",
-                f"{1000 * ten:.0f}",
-                f"{seconds[ours] / ten:.2f}",
-            )
-        print(f"| {' | '.join(cells)} |", flush=True)
+    print("| Kind | States | Steps | Fit is right | `select` is right | CPU s |")
+    print("|---|---|---|---|---|---|")
+    for name, kind in KINDS.items():
+        if options.kinds and not any(part in name for part in options.kinds):
+            continue
+        count = max(options.seeds // 5, 1) if kind.n_steps > LONG else options.seeds
+        seeds, began = range(options.first_seed, options.first_seed + count), time.process_time()
+        n_fitted, n_selected = measure(name, seeds, options.larger)
+        cells = [name, " to ".join(map(str, sorted(set(kind.sizes)))), f"{kind.n_steps:,}"]
+        cells += [f"{n_fitted}/{count}", f"{n_selected}/{count}" if options.larger else ""]
+        print(f"| {' | '.join(cells)} | {time.process_time() - began:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
