@@ -159,14 +159,14 @@ def _shares(rng, size):
 
 
 def _favourites(rng, size, n_outcomes):
-    """Rows of probabilities, in each of which a different outcome has half or more."""
+    """Rows of probabilities, in each of which a different outcome has two thirds or more."""
     favourites = np.eye(n_outcomes)[rng.permutation(n_outcomes)[:size]]
-    return (favourites + rng.dirichlet(np.ones(n_outcomes), size)) / 2
+    return (2 * favourites + rng.dirichlet(np.ones(n_outcomes), size)) / 3
 
 
 FAMILIES = {
     "Categorical": lambda rng, k: hmmx.Categorical(_favourites(rng, k, 8)),
-    "Bernoulli": lambda rng, k: hmmx.Bernoulli(0.15 + 0.7 * rng.permutation(np.eye(k).repeat(2, 1))),
+    "Bernoulli": lambda rng, k: hmmx.Bernoulli(0.15 + 0.7 * np.eye(k).repeat(2, axis=1)),
     "Multinomial": lambda rng, k: hmmx.Multinomial(_favourites(rng, k, 5), 6),
     "Poisson": lambda rng, k: hmmx.Poisson(_scales(rng, k)),
     "NegativeBinomial": lambda rng, k: hmmx.NegativeBinomial(2 * _scales(rng, k), np.full(k, 5)),

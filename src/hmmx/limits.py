@@ -9,6 +9,9 @@ MAX_STATES_FROM_NOTHING = 2_000
 """States in a fit with no starting model, whose transitions are dense."""
 MAX_DIRECT_PARAMETERS = 2_000
 """Free parameters in direct maximisation, which holds a matrix of as many rows and columns."""
+MAX_RESTARTS = 10_000
+MAX_FEATURES_FROM_FEW_STEPS = 50
+"""Features with full covariance in a fit from nothing that has too few steps to estimate it."""
 MAX_WEIGHT = 10**30
 """Of a sequence in a fit. Past it, expected counts can overflow."""
 MAX_SYMBOLS = 10_000_000

@@ -6,7 +6,7 @@ from families import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
-from hmmx.learning.search import race
+from hmmx.learning.data import dataset
 
 
 def known_model(size, kind, family, rng):
@@ -63,7 +63,7 @@ def test_a_seed_gives_one_fit_with_states_in_order():
 
 
 def test_what_the_sample_misses_stays_possible(monkeypatch):
-    monkeypatch.setattr(race, "_SAMPLE_STEPS", 320)
+    monkeypatch.setattr(dataset, "_SEARCH_STEPS", 320)
     truth = EXAMPLES["categorical"].model()
     x = truth.sample(5000, rng=0).observations.copy()
     x[100] = 3
@@ -76,7 +76,7 @@ def test_what_the_sample_misses_stays_possible(monkeypatch):
 @pytest.mark.parametrize("sample_steps", [320, 100_000])
 @pytest.mark.parametrize("names", ["ab", "ba"])
 def test_a_few_labels_say_which_state_is_which(monkeypatch, names, sample_steps):
-    monkeypatch.setattr(race, "_SAMPLE_STEPS", sample_steps)
+    monkeypatch.setattr(dataset, "_SEARCH_STEPS", sample_steps)
     sample = EXAMPLES["gaussian"].model(states=names).sample(3000, rng=0)
     labels = [state if 50 < step < 90 else None for step, state in enumerate(sample.states)]
     model = hmmx.fit(sample.observations, hmmx.Gaussian, labels=labels).model

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import hmmx
 from hmmx.learning import Examples
+from hmmx.learning.data import dataset
 from hmmx.learning.data.partitions import InMemory
-from hmmx.learning.search import race
 
 
 class Remote(InMemory):
@@ -26,7 +26,7 @@ class Remote(InMemory):
 @pytest.mark.parametrize("from_nothing", [False, True])
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_partitions_give_the_local_fit(monkeypatch, name, from_nothing):
-    monkeypatch.setattr(race, "_SAMPLE_STEPS", 400)
+    monkeypatch.setattr(dataset, "_SEARCH_STEPS", 400)
     example = EXAMPLES[name]
     sequences = [example.data(length, length) for length in (300, 1, 0, 450, 70)]
     weights = np.array([1, 2, 1, 0.5, 1])

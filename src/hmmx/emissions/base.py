@@ -208,8 +208,13 @@ class Emissions(Part, ABC):
                 break
         return family
 
+    def levels_and_spreads(self) -> tuple[Floats, Floats] | None:
+        """The typical value in each state, and the typical distance from it, if there are such."""
+        moments = self.moments()
+        return None if moments is None else (moments[0], np.sqrt(moments[1]))
+
     def positions(self) -> Floats:
-        """K×F: numbers by which to put the states in order, the first column first."""
+        """K×F: numbers that order states of like level and spread, the first column first."""
         values = self.moments() or tuple(self.arrays().values())
         return np.hstack([each.reshape(self.n_states, -1) for each in values])
 

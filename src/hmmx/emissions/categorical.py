@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.data.frames import as_array
@@ -125,6 +126,8 @@ class Categorical(Emissions):
     ) -> Self:
         """The symbols are by default those in the data, sorted."""
         alphabet = Alphabet((in_order(survey) or [0]) if symbols is None else symbols)
+        shape, remedy = (n_states, len(alphabet)), "Fit fewer states, or pool the rare symbols."
+        limits.check_size("probabilities", *shape, limit=limits.MAX_PARAMETER_CELLS, remedy=remedy)
         return cls(np.full((n_states, len(alphabet)), 1 / len(alphabet)), alphabet, unknown)
 
     def features(self, encoded: Integers) -> Floats:

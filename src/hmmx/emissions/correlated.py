@@ -9,7 +9,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from hmmx import limits
 from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.errors import HMMError
 from hmmx.sums import Statistics, blocks, total
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -52,6 +54,19 @@ def regression(matrices: Floats, known: Booleans) -> Floats:
     """…×D×known: the expected deviation of each feature, for a unit deviation of each known."""
     rows = matrices[..., known, :]
     return np.asarray(np.linalg.solve(rows[..., known], rows).mT, float)
+
+
+def require_estimable(n_states: int, n_features: int, n_steps: int, is_tied: bool) -> None:
+    """Refuse large covariance matrices that cannot be held, or that would all be singular."""
+    remedy = 'Use covariance="diagonal", or fewer features.'
+    shape, limit = (n_states, n_features, n_features), limits.MAX_PARAMETER_CELLS
+    limits.check_size("the covariances", *shape, limit=limit, remedy=remedy)
+    needed = n_features + n_states if is_tied else (n_features + 1) * n_states
+    if n_steps < needed and n_features > limits.MAX_FEATURES_FROM_FEW_STEPS:
+        raise HMMError(
+            f"covariances of {n_features:,} features cannot be estimated from {n_steps:,} steps: "
+            f"they need at least {needed:,}. {remedy} If each row is a feature, transpose the data."
+        )
 
 
 def at_least(matrices: Floats, floors: Floats) -> tuple[Floats, Booleans]:

@@ -218,8 +218,10 @@ class Gaussian(Independent):
             )
         means, variances = survey.for_each(n_states, survey.middle), survey.width**2
         if covariance in ("full", "tied"):
+            tied = tied or covariance == "tied"
+            correlated.require_estimable(n_states, len(variances), survey.n_steps, tied)
             matrices = np.tile(np.diag(variances), (n_states, 1, 1))
-            return cls(means, covariances=matrices, tied=tied or covariance == "tied")
+            return cls(means, covariances=matrices, tied=tied)
         if covariance == "spherical":
             return cls(means, np.full(n_states, variances.max()), tied=tied)
         return cls(means, survey.for_each(n_states, variances), tied=tied)

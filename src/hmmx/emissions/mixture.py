@@ -245,6 +245,11 @@ class Mixture(Composite):
         return mixed
 
 
+def has_components(emissions: Emissions) -> bool:
+    """Whether a family is a mixture, or has one among its parts."""
+    return any(isinstance(each.part, Mixture) for each in emissions.declared().values())
+
+
 def _specs(component: Any) -> list[Spec]:
     return [
         as_spec(each)

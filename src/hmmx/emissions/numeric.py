@@ -12,7 +12,7 @@ from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, StepError, is_one_word, split_text
 from hmmx.errors import HMMError
 
-_FLOOR_SHARE = 1e-3
+FLOOR_SHARE = 1e-3
 _CLOSEST_FEW = 30
 _ROUNDING = 1e-14
 
@@ -23,16 +23,18 @@ class Extent:
 
     low: Floats
     high: Floats
+    n_steps: int = 0
 
     @classmethod
     def of(cls, x: Floats) -> Self:
-        ends = (each.reduce(x, axis=0, initial=np.nan) for each in (np.fmin, np.fmax))
-        return cls(*ends)
+        low, high = (each.reduce(x, axis=0, initial=np.nan) for each in (np.fmin, np.fmax))
+        return cls(low, high, len(x))
 
     def __add__(self, other: Self) -> Self:
         if len({len(self.low), len(other.low)} - {1}) > 1:
             raise HMMError(f"some steps have {len(self.low)} features and some {len(other.low)}.")
-        return type(self)(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+        low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
+        return type(self)(low, high, self.n_steps + other.n_steps)
 
     @property
     def middle(self) -> Floats:
@@ -61,12 +63,12 @@ def least_spreads(sample: Floats) -> Floats:
         values = np.unique(column[column == column])
         size = abs(values[len(values) // 2]) if len(values) else 0.0
         if len(values) < 2:
-            spreads.append(_FLOOR_SHARE**2 * (size or 1.0))
+            spreads.append(FLOOR_SHARE**2 * (size or 1.0))
             continue
         tenth = max(len(values) // 10, 1)
         few = min(tenth, _CLOSEST_FEW)
         shortest = (values[few:] - values[:-few]).min() * tenth / few
-        spreads.append(max(_FLOOR_SHARE * shortest, _ROUNDING * size))
+        spreads.append(max(FLOOR_SHARE * shortest, _ROUNDING * size))
     return np.maximum(spreads, 1e-150)  # Its square must be a number too.
 
 

@@ -54,6 +54,9 @@ class StudentT(Independent):
         variances = self.scales**2 * ratio(degrees, degrees - 2)
         return self.locations, np.where(degrees > 2, variances, np.inf)
 
+    def levels_and_spreads(self) -> tuple[Floats, Floats]:
+        return self.locations, self.scales
+
     def distribution(self) -> Any:
         from scipy import stats
 

@@ -12,6 +12,7 @@ from hmmx.arrays import Booleans
 from hmmx.learning import direct
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.e_step import Expected, Wanted
+from hmmx.learning.floors import Floors
 from hmmx.learning.gradient import Surface
 from hmmx.learning.m_step import Update, m_step, with_momentum
 from hmmx.learning.objective import Objective
@@ -128,6 +129,7 @@ class BaumWelch:
     tol: float
     callback: Callable[[Progress], object] | None = None
     stage: str = "fit"
+    floors: Floors | None = None  # Where the objective's bounds came from, if they may be lowered.
 
     def least_gain(self, tol: float = 0.0) -> float:
         return max(tol, self.tol) * self.data.unit
@@ -148,13 +150,20 @@ class BaumWelch:
         while climbs := [each for each in climbs if not self.is_done(each, n_updates, tol)]:
             if n_updates is None and self.tol and self._finished_any(climbs, least_gain):
                 continue
-            proposals = [each.proposal(objective, least_gain) for each in climbs]
+            proposals = [self._proposal(each, least_gain) for each in climbs]
             requests = [(p.model, self._wanted(c)) for p, c in zip(proposals, climbs, strict=True)]
             gathered = self.data.gather(requests)
             for each, proposal, expected in zip(climbs, proposals, gathered, strict=True):
                 value = objective.value(proposal.model, expected.log_likelihood)
                 if each.consider(proposal, expected, value):
                     self._announce(each)
+
+    def _proposal(self, climb: Climb, least_gain: float) -> Update:
+        update = climb.proposal(self.objective, least_gain)
+        may_lower = update.bounded and self.stage == "fit"
+        if may_lower and self.floors and self.floors.lower_for(update.model, update.bounded):
+            return climb.proposal(self.objective, least_gain)
+        return update
 
     def _finished_any(self, climbs: Sequence[Climb], least_gain: float) -> bool:
         """Maximise directly wherever updates are too slow, or have settled but may be short."""
@@ -168,7 +177,7 @@ class BaumWelch:
             if space.n_free:
                 surface = Surface(self.data, self.objective, space)
                 n_left = self.max_iter - each.n_updates
-                on_step = partial(self._leap, each)
+                on_step = partial(self.leap, each)
                 direct.maximise(surface, each.objectives[-1], n_left, least_gain, on_step)
             each.last_direct = each.n_updates
         return bool(chosen)
@@ -191,7 +200,8 @@ class BaumWelch:
             and all(space.declared[path].constraint is not UNDECLARED for path in space.moving)
         )
 
-    def _leap(self, climb: Climb, model: HMM, log_likelihood: float, value: float) -> bool:
+    def leap(self, climb: Climb, model: HMM, log_likelihood: float, value: float) -> bool:
+        """Move a climb to a better model, and say whether the callback lets it go on."""
         climb.leap(model, log_likelihood, value)
         self._announce(climb)
         return not climb.is_stopped

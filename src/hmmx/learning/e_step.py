@@ -6,6 +6,7 @@ transition. So one pass serves Baum-Welch and direct maximisation alike.
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,9 +20,10 @@ from hmmx.parameters.derivatives import Derivatives, prefixed
 from hmmx.parts import Encoded
 from hmmx.sums import Statistics, total
 
-Wanted: TypeAlias = Literal["score", "chain", "update", "gradient", "information"]
+Wanted: TypeAlias = Literal["score", "chain", "update", "gradient", "information", "possible"]
 """The score alone; sums for the start and transitions; or those and, for the emissions, their
-statistics, their first derivatives, or their first and second."""
+statistics, their first derivatives, or their first and second. "possible" is as "update", but with
+every density that is not 0 taken as 1."""
 
 
 class Expected(NamedTuple):
@@ -41,8 +43,11 @@ def e_step(model: HMM, encoded: Encoded, weights: Floats | None, wanted: Wanted)
         by_sequence = engine.log_likelihoods(chain, scores, offsets)
         return Expected(_total(chain, scores, encoded, weights, by_sequence))
 
+    if wanted == "possible":
+        scores = engine.LogScores(partial(_log_possibilities, scores, model.n_states))
+
     def sums(start: int, stop: int, posteriors: Floats) -> Statistics:
-        if wanted == "update":
+        if wanted in ("update", "possible"):
             return model.emissions.statistics(values[start:stop], posteriors)
         return model.emissions.derivatives(values[start:stop], posteriors, wanted == "information")
 
@@ -69,6 +74,10 @@ def derivatives(model: HMM, expected: Expected) -> Derivatives:
         | prefixed(transitions.prefix, of_moves)
         | (expected.emissions or {})
     )
+
+
+def _log_possibilities(scores: engine.Scores, n_states: int, start: int, stop: int) -> Floats:
+    return np.where(engine.log_table(scores, stop - start, n_states, start) > -np.inf, 0, -np.inf)
 
 
 def _total(

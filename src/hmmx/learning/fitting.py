@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from hmmx.emissions import Emissions
 from hmmx.emissions.base import Family, Spec
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
@@ -18,18 +17,19 @@ from hmmx.learning.blank import blank_model, column_names_in, with_columns
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.examples import rereadable
 from hmmx.learning.data.partitions import Examples, InMemory, Partitions
+from hmmx.learning.floors import Floors
 from hmmx.learning.objective import Objective
 from hmmx.learning.options import NamedParameters
+from hmmx.learning.order import check_order_by, order_of
 from hmmx.learning.report import report
 from hmmx.learning.results import Fit, Progress
-from hmmx.learning.search.race import default_restarts, search, search_sample
+from hmmx.learning.search.plan import Search, n_starts
 from hmmx.learning.tied import read_tied
+from hmmx.learning.zeros import recover
 from hmmx.model import HMM
 from hmmx.parameters.reading import is_sparse
 from hmmx.parameters.space import ParameterSpace
 from hmmx.transitions import StationaryStart
-
-_STEPS_FOR_BOUNDS = 4096
 
 
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
@@ -47,9 +47,11 @@ def fit(
     tied: str | Iterable[Any] | Mapping[str, Any] | None = None,
     start: Any = None,
     stationary: bool = False,
+    floor: Any = None,
     restarts: int | None = None,
     rng: Any = 0,
     states: Iterable[object] | None = None,
+    order_by: str | None = None,
     end: bool = False,
     initial: Mapping[str, Any] | None = None,
     callback: Callable[[Progress], object] | None = None,
@@ -72,9 +74,13 @@ def fit(
             masks, to tie only some entries so; or lists of places such as ("means", 0).
         start: "uniform" or probabilities, to hold the start at those; or "stationary".
         stationary: whether the start is the stationary distribution of the transitions.
+        floor: the least value of every variance and scale, or a dict of those by parameter name.
+            By default it is tiny, and follows the units of the data.
         restarts: how many starts to try. A given model is the first, and by default the only one.
         rng: a seed or a NumPy generator, from which starts are drawn.
         states: from nothing, names for the states.
+        order_by: from nothing, what the states rise in: "level", "spread" or a parameter's name.
+            By default it is their level or, where that does not tell them apart, their spread.
         end: from nothing, whether to learn end probabilities.
         initial: from nothing, starting values for some parameters, by name.
         callback: called with a `Progress` at the start and after each update. It may raise
@@ -125,22 +131,29 @@ def fit(
         space = space.at(structure := space.constrained(structure))
 
     data = Dataset.read(examples, structure)
-    if restarts is None:
-        restarts = 1 if is_given else default_restarts(structure.emissions, data)
-    restarts = max(whole_number("restarts", restarts), 1)
-    sample = None if is_given and restarts == 1 else search_sample(structure.emissions, data)
-    bounds = _bounds(structure.emissions, data if sample is None else data.holding(sample))
-    baum_welch = BaumWelch(data, Objective(space, priors, bounds), max_iter, float(tol), callback)
-
     # Labels and values that were given tell the states apart, so those must keep their places.
     is_anonymous = are_ties_even and not (is_given or given or data.has_labels or _by_state(priors))
+    if order_by is not None:
+        check_order_by(order_by, structure.emissions, is_anonymous)
+    restarts = n_starts(restarts, structure, data, is_given)
+    sample = None if is_given and restarts == 1 else data.search_sample()
+    floors = Floors(structure.emissions, data, sample)
+    if floor is not None:
+        floors.take_from_user(floor, parameters)
+        space = space.at(structure := floors.raised(structure, space.fixed))
+    objective = Objective(space, priors, floors.bounds)
+    baum_welch = BaumWelch(data, objective, max_iter, float(tol), callback, floors=floors)
+
     if sample is None:
         baum_welch.climb([climb := Climb(structure)])
     else:
         if is_sparse(structure.transitions):
             given.add("transitions")
-        climb = search(baum_welch, sample, restarts, given, generator(rng), is_given, is_anonymous)
-    found: Fit[Any] = report(climb, baum_welch, is_anonymous)
+        search = Search(baum_welch, restarts, given, generator(rng), is_given, is_anonymous)
+        climb = search.run(sample)
+    recover(climb, baum_welch)
+    order = order_of(climb.model.emissions, order_by) if is_anonymous else None
+    found: Fit[Any] = report(climb, baum_welch, order)
     if keeps_numbers:
         return replace(found, model=found.model.replace(start=found.model.start))
     return found
@@ -166,12 +179,6 @@ def _refuse_options_from_nothing(model: HMM, n_states: int | None, **options: An
     for name, value in options.items():
         if value is not None and value is not False:
             raise HMMError(f"{name} is for a fit from nothing. Set it in the starting model.")
-
-
-def _bounds(emissions: Emissions, data: Dataset) -> dict[str, Any]:
-    if type(emissions).bounds is Emissions.bounds:
-        return {}
-    return emissions.bounds(data.sample(_STEPS_FOR_BOUNDS).data.values)
 
 
 def _by_state(priors: Mapping[str, Any]) -> bool:

@@ -50,19 +50,28 @@ def _updated(model: HMM, expected: Expected, rules: Rules) -> HMM:
 
 def with_momentum(objective: Objective, update: Update, before: HMM, share: float) -> Update:
     """An update moved on by a share of its change, for where Baum-Welch creeps along a ridge."""
-    rules, now, earlier = objective.rules.for_update(), update.model.arrays(), before.arrays()
+    now, earlier = update.model.arrays(), before.arrays()
+    further = {
+        path: values
+        for path, parameter in objective.space.declared.items()
+        if (values := parameter.constraint.carried_on(now[path], earlier[path], share)) is not None
+    }
+    moved = with_values(objective, update.model, further)
+    return Update(moved.model, {**update.bounded, **moved.bounded}, is_tentative=True)
+
+
+def with_values(objective: Objective, model: HMM, wanted: Mapping[str, Floats]) -> Update:
+    """A model as near these values as the rules allow. Rows of probabilities are rescaled."""
+    rules, now = objective.rules.for_update(), model.arrays()
     moved: dict[str, Floats] = {}
     rows: dict[str, dict[str, Tally]] = {}
-    for path, parameter in objective.space.declared.items():
-        constraint = parameter.constraint
-        if (further := constraint.carried_on(now[path], earlier[path], share)) is None:
-            continue
-        if isinstance(constraint, Simplex):
-            tally = Tally(further, now[path], constraint)
+    for path, values in wanted.items():
+        parameter = objective.space.declared[path]
+        if isinstance(parameter.constraint, Simplex):
+            tally = Tally(values, now[path], parameter.constraint)
             rows.setdefault(parameter.rows_path(path), {})[path] = tally
         else:
-            moved[path] = rules.choose(path, further, now[path])
+            moved[path] = rules.choose(path, values, now[path])
     for tallies in rows.values():
         moved |= Rules.of(rules.fixed).shares_together(tallies)
-    model = objective.constrained(update.model.unchecked(**moved))
-    return Update(model, {**update.bounded, **rules.bounded}, is_tentative=True)
+    return Update(objective.constrained(model.unchecked(**moved)), rules.bounded)

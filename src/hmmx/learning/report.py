@@ -7,17 +7,20 @@ import numpy as np
 from hmmx.arrays import Booleans
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.learning.baum_welch import BaumWelch, Climb
+from hmmx.learning.collapse import judge
+from hmmx.learning.order import Order
 from hmmx.learning.results import Fit
+from hmmx.learning.zeros import new_zeros
+from hmmx.model import HMM
 from hmmx.parameters.reading import place
 from hmmx.parameters.rules import NEGLIGIBLE
 
 _MOST_NAMED = 6
 
 
-def report(climb: Climb, baum_welch: BaumWelch, in_canonical_order: bool) -> Fit:
-    states, order = climb.model.alphabet, list(range(climb.model.n_states))
-    if in_canonical_order:
-        order = np.lexsort(climb.model.emissions.positions().T[::-1]).tolist()
+def report(climb: Climb, baum_welch: BaumWelch, new_order: Order | None = None) -> Fit:
+    states = climb.model.alphabet
+    order = list(range(len(states))) if new_order is None else new_order.states
     model = climb.model.take(order)
     floored = {name: entries[order] for name, entries in climb.bounded.items()}
 
@@ -31,13 +34,15 @@ def report(climb: Climb, baum_welch: BaumWelch, in_canonical_order: bool) -> Fit
         return tuple(states.names[state] for state in np.flatnonzero(chosen))
 
     converged = climb.has_settled(baum_welch.least_gain())
-    notes = list(_floor_notes(floored, states))
+    verdict = judge(climb, baum_welch)
+    is_collapsed = np.isin(order, verdict.collapsed) if floored else np.zeros(len(states), bool)
+    notes = list(_floor_notes(floored, is_collapsed, states, baum_welch))
     if not converged and not climb.is_stopped:
         notes.append(
             f"The fit stopped at max_iter={baum_welch.max_iter}, and has not converged. "
             "Fit again from its model to go on."
         )
-    if in_canonical_order and climb.n_updates:
+    if new_order is not None and climb.n_updates:
         positions = model.emissions.positions()
         is_twin = np.isclose(positions[1:], positions[:-1], rtol=1e-12, atol=0).all(axis=1)
         if (twins := np.append(is_twin, False) | np.append(False, is_twin)).any():
@@ -48,6 +53,8 @@ def report(climb: Climb, baum_welch: BaumWelch, in_canonical_order: bool) -> Fit
         )
     if never_left.any():
         notes.append(f"No step follows {_states(names(never_left))}, so the transitions are kept.")
+    if climb.n_updates:
+        notes += _notes_on_new_data(climb.model, baum_welch)
     return Fit(
         model=model,
         history=np.array(climb.history),
@@ -58,21 +65,47 @@ def report(climb: Climb, baum_welch: BaumWelch, in_canonical_order: bool) -> Fit
         floored=floored,
         unused_states=names(unused),
         notes=tuple(notes),
+        ordered_by=None if new_order is None else new_order.basis,
+        collapsed_states=names(is_collapsed),
+        windfall=verdict.windfall,
     )
 
 
-def _floor_notes(bounded: Mapping[str, Booleans], states: Alphabet) -> Iterator[str]:
+def _floor_notes(
+    bounded: Mapping[str, Booleans], is_collapsed: Booleans, states: Alphabet, baum_welch: BaumWelch
+) -> Iterator[str]:
     for name, entries in bounded.items():
         places = [place(name, index, [states]) for index in np.argwhere(entries)[: _MOST_NAMED + 1]]
-        if name.endswith("covariances"):
+        if baum_welch.floors and name in baum_welch.floors.raised_by_user:
+            cause = "The data asks for less than the floor that you set"
+        elif name.endswith("covariances"):
             cause = "A column is constant or depends on others, or the state has too few steps"
         elif entries.ndim > 1 and (constant := np.flatnonzero(entries.all(axis=0))).size:
             cause = f"Column {constant[0]} is constant in every state"
-        else:
+        elif entries[is_collapsed].any():
             cause = "The state has collapsed on to one value"
+        else:
+            cause = "The state is constant"
         yield (
             f"The floor on spread was reached at {_listed(places)}. {cause}, "
             "so the log-likelihood depends on the floor."
+        )
+
+
+def _notes_on_new_data(model: HMM, baum_welch: BaumWelch) -> Iterator[str]:
+    """What may make the fitted model score other data badly."""
+    objective = baum_welch.objective
+    if zeros := new_zeros(model, objective):
+        counts = [f"{np.count_nonzero(mask):,} in {path}" for path, mask in zeros.items()]
+        yield (
+            "Some probabilities or rates are exactly 0, since the data has no such case: "
+            f"{_listed(counts)}. New data that has one will score -inf. A prior prevents this."
+        )
+    is_learned = np.count_nonzero(objective.space.moving.get("start", False)) > 1
+    if is_learned and baum_welch.data.n_sequences == 1 and "start" not in objective.rules.prior:
+        yield (
+            "The start rests on one sequence, so it says only where that one began. "
+            'For other data, fit with start="stationary" or "uniform".'
         )
 
 

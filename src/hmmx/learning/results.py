@@ -40,6 +40,9 @@ class Fit(Generic[Family]):
         floored: by parameter, masks of the entries held at a limit that guards against collapse.
         unused_states: those that no step belongs to, and which kept their values.
         notes: sentences on all of the above that deserves attention.
+        ordered_by: what the states rise in, such as "level"; or None if they kept a given order.
+        collapsed_states: those on a floor that have picked off tied values, and are no regime.
+        windfall: the part of the log-likelihood that comes only from the floors being so low.
     """
 
     model: HMM[Family]
@@ -51,6 +54,9 @@ class Fit(Generic[Family]):
     floored: Mapping[str, Booleans]
     unused_states: tuple[Name, ...]
     notes: tuple[str, ...]
+    ordered_by: str | None = None
+    collapsed_states: tuple[Name, ...] = ()
+    windfall: float = 0.0
 
     @property
     def log_likelihood(self) -> float:
@@ -74,9 +80,11 @@ class Fit(Generic[Family]):
 
     def __repr__(self) -> str:
         outcome = "converged" if self.converged else "not converged"
+        is_ordered = self.ordered_by is not None and self.model.n_states > 1
         lines = [
             f"Log-likelihood {self.log_likelihood:.4f}, {outcome} at iteration {self.n_iterations}",
             f"{self.n_parameters} free parameters, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
+            *[f"States are in order of {self.ordered_by}, lowest first."] * is_ordered,
             *(f"Note: {note}" for note in self.notes),
         ]
         return "\n".join([*lines, "", repr(self.model)])
@@ -94,9 +102,7 @@ class Selection(Generic[Family]):
         """The lowest by the criterion. A fit with a collapsed state never beats one without."""
 
         def rank(fit: Fit) -> tuple[bool, float]:
-            # An entry that is floored in every state, as in a constant column, is no collapse.
-            uneven = (entries & ~entries.all(axis=0) for entries in fit.floored.values())
-            return any(entries.any() for entries in uneven), getattr(fit, self.criterion)
+            return bool(fit.collapsed_states), getattr(fit, self.criterion) + 2 * fit.windfall
 
         return min(self.fits, key=rank)
 
@@ -118,7 +124,8 @@ class Selection(Generic[Family]):
             remarks = {
                 f"best by {self.criterion.upper()}": fit is self.best,
                 "not converged": not fit.converged,
-                "on a floor": bool(fit.floored),
+                "collapsed": bool(fit.collapsed_states),
+                "on a floor": bool(fit.floored) and not fit.collapsed_states,
             }
             remark = ", ".join(filter(remarks.get, remarks))
             lines.append(

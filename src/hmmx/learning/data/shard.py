@@ -27,6 +27,8 @@ _WORTH_SPLITTING = 1_000_000  # With more, the engine shares out the work of one
 
 class Summary(NamedTuple):
     n_steps: int
+    n_sequences: int
+    n_present: int  # Steps that are not missing.
     n_observed: float  # Steps that are not missing, times their weights.
     heaviest: float  # The largest weight.
     n_unlabelled: int  # Steps whose state is not known exactly.
@@ -80,15 +82,15 @@ class Shard(Encoded):
         missing = emissions.missing_steps(self.data.values)
         observed = self.data.lengths - np.diff(missing.searchsorted(self.data.offsets))
         n_observed, heaviest = float((weights * observed).sum()), float(weights.max(initial=0))
+        sizes = n_steps, len(self.data), n_steps - len(missing)
         if self.labels is None:
-            return Summary(n_steps, n_observed, heaviest, n_steps, False, {})
+            return Summary(*sizes, n_observed, heaviest, n_steps, False, {})
         known = np.flatnonzero(self.labels.codes < emissions.n_states)
         states, firsts = np.unique(self.labels.codes[known], return_index=True)
         first_labelled = dict(zip(states.tolist(), known[firsts].tolist(), strict=True))
         has_labels = bool((self.labels.codes != emissions.n_states).any())
-        return Summary(
-            n_steps, n_observed, heaviest, n_steps - len(known), has_labels, first_labelled
-        )
+        n_unlabelled = n_steps - len(known)
+        return Summary(*sizes, n_observed, heaviest, n_unlabelled, has_labels, first_labelled)
 
     def excerpt(self, steps: Integers) -> Shard:
         """Some steps, in ascending order. A sequence ends wherever steps are left out."""
