@@ -151,3 +151,25 @@ def test_every_method_is_as_exact_as_viterbi_after_a_fill_value():
     assert_allclose(
         model.sample_paths(x, 500, rng=0).indices.mean(axis=0), plain.posteriors[:, 1], atol=0.05
     )
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_weights_that_vary_and_underflow(seed):
+    rng = np.random.default_rng(seed)
+    n_states, n_steps = (
+        rng.integers(2, 5),
+        rng.choice([2, 3, 8, 40, 1500], p=[0.2, 0.2, 0.25, 0.25, 0.1]),
+    )
+    stack = np.array([spiky_rows(rng, (n_states, n_states)) for _ in range(5)])
+    stack *= 10.0 ** rng.choice([0, 0, 0, 2, 200], (5, 1, 1))
+    start, index = spiky_rows(rng, (1, n_states))[0], rng.integers(5, size=n_steps)
+    logs = -rng.exponential(rng.choice([1, 100, 1000]), (n_steps, n_states))
+    plain = solve_logs(log_of(start), log_of(stack)[index[1:]], np.zeros(n_states), logs)
+
+    chain = engine.Chain(start, engine.Stack(stack, index))
+    arguments = chain, engine.TabulatedScores(logs, np.arange(n_steps)), np.array([0, n_steps])
+    found = engine.forward_backward(*arguments, pair_statistics=lambda a, b, xi: xi.copy())
+    assert_allclose(found.log_likelihoods, plain.log_likelihood, rtol=1e-12, atol=1e-10)
+    assert_allclose(np.concatenate(found.pair_statistics)[1:], plain.pairs, rtol=1e-9, atol=1e-30)
+    assert_allclose(engine.beliefs(*arguments)[0], np.exp(plain.log_beliefs), rtol=1e-9, atol=1e-30)
+    assert_allclose(engine.viterbi(*arguments)[1], plain.best_log_joint, rtol=1e-12, atol=1e-10)

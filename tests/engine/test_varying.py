@@ -12,7 +12,7 @@ from hmmx.engine.backward_sampling import sample_paths
 from hmmx.engine.best_paths import best_paths_of
 from hmmx.engine.joints import log_joints
 from hmmx.engine.sampling import sample_states
-from hmmx.engine.streaming import Progress
+from hmmx.engine.streaming import StreamState
 
 RAGGED = [0, 1, 400, 2, 0, *range(3, 30), 700, 1]
 CASES = [
@@ -196,7 +196,7 @@ def test_sampled_paths_take_each_move_as_often_as_its_posterior(case):
 def test_a_stream_whose_chunks_bring_their_own_chains(kind, lag):
     rng, log_start = np.random.default_rng(1), np.log([0.2, 0.3, 0.5])
     log_moves, logs = log_weights_of(kind, 20, 3, rng), rng.normal(size=(20, 3))
-    progress, total, parts = Progress(lag), 0.0, []
+    progress, total, parts = StreamState(lag), 0.0, []
     for a, b in pairwise([0, 1, 3, 4, 15, 20]):
         chain = engine.Chain.from_logs(log_start, engine.Stack(log_moves[a:b], in_logs=True))
         scores = engine.TabulatedScores(logs, np.arange(a, b))
@@ -211,7 +211,7 @@ def test_a_stream_whose_chunks_bring_their_own_chains(kind, lag):
 
 def test_a_stream_on_one_matrix_may_open_with_a_start_of_its_own():
     matrix, logs = np.array([[0.9, 0.1], [0.4, 0.6]]), np.random.default_rng(0).normal(size=(6, 2))
-    chain, progress = engine.Chain(np.array([[0.2, 0.8]]), matrix), Progress()
+    chain, progress = engine.Chain(np.array([[0.2, 0.8]]), matrix), StreamState()
     for steps in np.split(np.arange(6), [2]):
         progress, _, _ = progress.update(chain, engine.TabulatedScores(logs, steps), len(steps))
     plain = solve_logs(log_of([0.2, 0.8]), log_of(matrix), np.zeros(2), logs)

@@ -12,7 +12,7 @@ from hmmx.engine.moves import normalised
 from hmmx.engine.scores import Scores
 
 
-class Progress(NamedTuple):
+class StreamState(NamedTuple):
     """What is kept between chunks. Its memory grows with the lag, but not with the data.
 
     Either every chunk has the same single matrix, or all have varying weights on the same edges.
@@ -34,7 +34,9 @@ class Progress(NamedTuple):
         chain, log_sums = chain.following(self.recent[-1:], np.zeros(1, np.int64))
         return chain, log_sums.item()
 
-    def update(self, chain: Chain, scores: Scores, length: int) -> tuple["Progress", Floats, float]:
+    def update(
+        self, chain: Chain, scores: Scores, length: int
+    ) -> tuple["StreamState", Floats, float]:
         """The new progress, the posteriors that became final, and the chunk's log-likelihood."""
         moves, lag = chain.moves, self.lag
         # Looking back, or ending, can favour a state whose belief is too small for a float.
@@ -48,10 +50,10 @@ class Progress(NamedTuple):
         if log_likelihood == -np.inf:
             return self, rows, log_likelihood
         if not in_logs:
-            return Progress(lag, chain, rows[-1].copy()), rows, log_likelihood
+            return StreamState(lag, chain, rows[-1].copy()), rows, log_likelihood
         belief = np.exp(rows[-1])
         if not lag:
-            return Progress(lag, chain, belief, rows[-1:].copy()), np.exp(rows), log_likelihood
+            return StreamState(lag, chain, belief, rows[-1:].copy()), np.exp(rows), log_likelihood
 
         n_old = 0 if self.recent is None else len(self.recent)
         if self.recent is not None:
@@ -65,9 +67,13 @@ class Progress(NamedTuple):
 
         final = smooth_with_lag(moves.edges, log_weights, rows, lag)
         recent_moves = log_weights(max(len(rows) - lag, 0), len(rows))
-        return Progress(lag, chain, belief, rows[-lag:].copy(), recent_moves), final, log_likelihood
+        return (
+            StreamState(lag, chain, belief, rows[-lag:].copy(), recent_moves),
+            final,
+            log_likelihood,
+        )
 
-    def ended(self, log_end: Floats) -> tuple["Progress", float]:
+    def ended(self, log_end: Floats) -> tuple["StreamState", float]:
         """The progress given that the sequence ends here, and the log probability of that."""
         assert self.recent is not None
         last, log_ending = normalised(self.recent[-1:] + log_end)

@@ -10,7 +10,7 @@ from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError
 from hmmx.engine.moves import log_of
-from hmmx.engine.streaming import Progress
+from hmmx.engine.streaming import StreamState
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
 from hmmx.parameters.reading import with_labels
@@ -33,7 +33,7 @@ class Stream:
     def __init__(self, model: Model, lag: int = 0) -> None:
         self.model, self.lag = model, whole_number("lag", lag)
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
-        self._progress, start = Progress(self.lag), model.start_part
+        self._progress, start = StreamState(self.lag), model.start_part
         self.belief: Floats = (
             np.full(model.n_states, np.nan) if start.varies else start.probabilities(None, None)
         )
@@ -80,7 +80,7 @@ class Stream:
         pending = self._progress.pending()
         return self._no_rows() if pending is None else pending
 
-    def _keep(self, progress: Progress) -> None:
+    def _keep(self, progress: StreamState) -> None:
         assert progress.belief is not None
         self._progress, self.belief = progress, progress.belief
 
