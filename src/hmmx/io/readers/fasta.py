@@ -10,9 +10,9 @@ import numpy as np
 from hmmx.arrays import Integers
 from hmmx.errors import HMMError
 from hmmx.io.readers.records import ASCII, Coded, Records, Request, batched, find_step
-from hmmx.io.readers.text import CHUNK
 from hmmx.io.streams import fraction_read
 
+CHUNK = 1 << 16  # characters
 _UNSURE_BASES = "NXRYSWKMBDHV"
 _UNSURE_RESIDUES = "XBZJ"
 _COMMENT = re.compile(r"(?m)^[ \t]*[#;].*")
@@ -42,9 +42,9 @@ def _fasta_records(text: TextIO) -> Iterator[tuple[str, str]]:
     while chunk := text.read(CHUNK) + text.readline():
         if "#" in chunk or ";" in chunk:
             chunk = _COMMENT.sub("", chunk)
-        if " >" in chunk or "\t>" in chunk:
+        if (" " in chunk and " >" in chunk) or ("\t" in chunk and "\t>" in chunk):
             chunk = _INDENTED_HEADER.sub(">", chunk)
-        continued, *records = ("\n" + chunk).split("\n>")
+        continued, *records = ("\n" + chunk).split("\n>") if ">" in chunk else [chunk]
         if header is None and continued.strip():
             raise HMMError(f"FASTA begins with a '>' line, not {continued.split()[0]!r:.60}.")
         parts.append(_without_spaces(continued))

@@ -11,7 +11,7 @@ from hmmx.io.readers.options import SkippedLines
 NO_SEPARATOR = "\x1f"  # stands in for a separator in a table of one column
 SAMPLE_ROWS = 200
 LONGEST_ROW = 100_000  # characters; the csv module stops a little past this
-CHUNK = 1 << 20  # characters
+CHUNK = 1 << 19  # characters
 
 Line: TypeAlias = tuple[int, str]
 
