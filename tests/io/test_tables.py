@@ -148,6 +148,7 @@ def test_reads(saved, text, options, expected):
         ("x\n1\n\n2\n\n", "line 5 is blank.*--empty-rows"),
         ("t,x\n" + "1,5\n" * 300 + "300,1.5,,301,9.5\n", "line 302 has 5 cells"),
         ("t,x\n" + "1,5\n" * 300 + "2,2020_01\n", "line 302, .*'2020_01' is not a number"),
+        ("year,x\n1900,1\n1901,2\n1902,2\n1903,2\n,7\n", "line 6 looks like a row of totals"),
         ("#DIV/0!\n1\n2\n", "line 1, .*is not a number"),
         ('t,x\n1,963\n2,"1,120"\n', "line 3, .*the mark in '1,120' could be"),
         ("t;x\n1;1.120\n2;963\n", "line 2, .*the mark in '1.120' could be"),

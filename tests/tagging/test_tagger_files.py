@@ -188,3 +188,12 @@ def test_a_failed_command_loses_nothing(stored, tmp_path):
         result = run(*arguments, "-o", path, input=text)
         assert (result.exit_code, path.read_text()) == (1, CONLLU)
         assert message in result.stderr
+
+
+def test_conllu_plus_goes_by_its_own_columns(tmp_path):
+    path = tmp_path / "corpus.txt"
+    path.write_text("# global.columns = FORM XPOS UPOS\nhus\tNN|UTR|_\tNOUN\n#\tMID\tSYM\n")
+    assert read_tagged(path) == [[("hus", "NOUN"), ("#", "SYM")]]
+    assert read_tagged(path, "xpos")[0][0] == ("hus", "NN|UTR|_")
+    with pytest.raises(HMMError, match="has no FEATS"):
+        read_tagged(path, "upos+feats")

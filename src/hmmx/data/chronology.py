@@ -25,7 +25,11 @@ def check_time_order(
         rows: the row of `values` for each step of those sequences, if they differ.
         name: what to call the sequence, if it is one of many.
     """
-    if isinstance(values, UNDATED) or not (columns := time_columns(values)):
+    if (
+        isinstance(values, UNDATED)
+        or _has_rising_index(values)
+        or not (columns := time_columns(values))
+    ):
         return
     if rows is not None:
         columns = {title: column.take(rows) for title, column in columns.items()}
@@ -40,11 +44,22 @@ def check_time_order(
         )
 
 
+def _has_rising_index(values: Any) -> bool:
+    """The usual case, which pandas remembers from one call to the next."""
+    if not hasattr(values, "iloc") or hasattr(values, "dask"):
+        return False
+    index = values.index
+    return bool(index.dtype.kind == "M" and index.is_monotonic_increasing and index.is_unique)
+
+
 def time_columns(values: Any) -> dict[str, Any]:
     """The parts of a series, frame or mapping of columns that may say when each step was: its
-    index, and any column of dates or named as a time. Text comes as an Arrow array."""
+    index, and any column of dates or named as a time, unless it is the only column. Text comes as
+    an Arrow array."""
     if isinstance(values, Mapping):
-        found = {str(name): _as_times(name, column, len(values)) for name, column in values.items()}
+        found = {
+            str(name): _as_times(name, each) for name, each in values.items() if len(values) > 1
+        }
         for column in values.values():
             found |= _index_times(column)
     elif not is_from_library(values):
@@ -52,13 +67,23 @@ def time_columns(values: Any) -> dict[str, Any]:
     else:
         found = _index_times(values)
         if hasattr(values, "iloc") and hasattr(values, "items"):  # pandas is quicker unwrapped
-            columns = list(values.items()) if values.ndim == 2 and values.shape[1] > 1 else []
+            columns = _pandas_candidates(values) if values.ndim == 2 and values.shape[1] > 1 else []
         elif hasattr(values, "columns") and isinstance(data := wrapped(values), list):
-            columns = [(series.name, series) for series in data]
+            columns = [(series.name, series) for series in data] if data[1:] else []
         else:
             columns = []
-        found |= {str(name): _as_times(name, column, len(columns)) for name, column in columns}
+        found |= {str(name): _as_times(name, column) for name, column in columns}
     return {name: column for name, column in found.items() if column is not None}
+
+
+def _pandas_candidates(frame: Any) -> list[tuple[object, Any]]:
+    """Taking a column out of a frame is slow, so those of plain measurements stay in."""
+    described = enumerate(zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True))
+    return [
+        (name, frame.iloc[:, position])
+        for position, (name, dtype) in described
+        if dtype.kind not in "fiub" or is_time_name(str(name))
+    ]
 
 
 def _index_times(values: Any) -> dict[str, Any]:
@@ -73,9 +98,9 @@ def _index_times(values: Any) -> dict[str, Any]:
     }
 
 
-def _as_times(name: object, column: Any, n_columns: int = 2) -> Any:
+def _as_times(name: object, column: Any) -> Any:
     """A column as `find_backward_step` takes it, or None if it holds no times."""
-    if n_columns < 2 or isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
+    if isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
         return None
     is_named_so = is_time_name(str(name))
     kind = str(getattr(column, "dtype", "")).lower()
@@ -94,8 +119,17 @@ def _as_times(name: object, column: Any, n_columns: int = 2) -> Any:
     first = next((each for each in opening.tolist() if isinstance(each, str | date)), "")
     if not is_date(str(first)) and not (is_named_so and first):
         return None
-    from hmmx.data.arrow import from_texts
+    return _as_arrow_text(column)
 
-    return from_texts(
-        str(each) if isinstance(each, str | date) else "" for each in as_array(column).tolist()
-    )
+
+def _as_arrow_text(column: Any) -> Any:
+    import pyarrow as pa
+
+    try:
+        array = column.to_arrow() if hasattr(column, "to_arrow") else column
+        if not isinstance(array, pa.Array | pa.ChunkedArray):
+            array = pa.array(array, from_pandas=True)
+        texts = array.cast(pa.string()).fill_null("")
+    except (pa.ArrowException, TypeError):  # Values of several types are no column of times.
+        return None
+    return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts

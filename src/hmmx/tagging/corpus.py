@@ -16,7 +16,7 @@ from hmmx.io.streams import PathLike, display_name, open_text
 
 Column: TypeAlias = Literal["upos", "xpos", "upos+feats"]
 
-_ID, _FORM, _MISC = map(DEFAULT_FIELDS.index, ["id", "form", "misc"])
+_PLUS_COLUMNS = re.compile(r"#\s*global\.columns\s*=(.*)")  # how CoNLL-U Plus opens
 # An ID and a tab; or ten cells whose tabs became spaces, which must not pass for a sentence.
 _CONLLU_ROW = re.compile(r"\s*\d+([-.]\d+)?(\t|(?=.* _ )( +\S+){9}\s*$)")
 _CONFIDENCE = "TagConfidence="
@@ -50,35 +50,46 @@ class ConlluSentence:
 
     source: str
     line: int
+    fields: Sequence[str] = DEFAULT_FIELDS
     rows: list[list[str]] = field(default_factory=list)
     word_rows: list[int] = field(default_factory=list)  # not multiword tokens or empty nodes
 
     @property
     def words(self) -> list[str]:
-        return [self.rows[row][_FORM] for row in self.word_rows]
+        form = self._place("form")
+        return [self.rows[row][form] for row in self.word_rows]
 
     def tagged(self, column: Column) -> list[tuple[str, str]]:
-        pairs, places = [], _places(column)
-        for row in self.word_rows:
-            cells = self.rows[row]
-            parts = [cells[place].strip() for place in places]
-            if parts[0] in ("_", ""):
-                missing = DEFAULT_FIELDS[places[0]].upper()
-                problem = f"{cells[_FORM]!r} has no {missing}. Tag it, or use another column."
+        pairs, places = [], list(map(self._place, column.split("+")))
+        for row, word in zip(self.word_rows, self.words, strict=True):
+            tag, *features = (self.rows[row][place].strip() for place in places)
+            if tag in ("_", ""):
+                missing = self.fields[places[0]].upper()
+                problem = f"{word!r} has no {missing}. Tag it, or use another column."
                 raise _malformed(self.source, self.line + row, problem)
-            pairs.append((cells[_FORM], "|".join(parts).removesuffix("|_")))
+            pairs.append((word, "|".join([tag, *(each for each in features if each != "_")])))
         return pairs
 
     def render(self, column: Column, tags: Sequence[str], confidences: Sequence[float]) -> str:
-        rows, places = [cells.copy() for cells in self.rows], _places(column)
+        rows, places = (
+            [cells.copy() for cells in self.rows],
+            list(map(self._place, column.split("+"))),
+        )
         for row, tag in zip(self.word_rows, tags, strict=True):
             for place, part in zip(places, [*tag.split("|", len(places) - 1), "_"], strict=False):
                 rows[row][place] = part
         for row, confidence in zip(self.word_rows, confidences, strict=False):
-            notes = rows[row][_MISC].split("|")
+            misc = self._place("misc")
+            notes = rows[row][misc].split("|")
             kept = [note for note in notes if note != "_" and not note.startswith(_CONFIDENCE)]
-            rows[row][_MISC] = "|".join([*kept, f"{_CONFIDENCE}{confidence:.3f}"])
+            rows[row][misc] = "|".join([*kept, f"{_CONFIDENCE}{confidence:.3f}"])
         return "\n".join(map("\t".join, rows)) + "\n\n"
+
+    def _place(self, name: str) -> int:
+        if name not in self.fields:
+            problem = f"global.columns has no {name.upper()}. Add it, or use another column."
+            raise _malformed(self.source, 1, problem)
+        return self.fields.index(name)
 
 
 Sentence: TypeAlias = TextSentence | ConlluSentence
@@ -100,8 +111,10 @@ def read_sentences(path: PathLike) -> Iterator[Sentence]:
             if line.strip() and not line.lstrip().startswith("#"):
                 break
         lines = enumerate(chain(opening, stream), 1)
-        if ".conllu" in Path(path).suffixes or any(map(_CONLLU_ROW.match, opening[-1:])):
-            yield from _read_conllu(source, lines)
+        if plus := next(filter(None, map(_PLUS_COLUMNS.match, opening)), None):
+            yield from _read_conllu(source, lines, plus[1].lower().split())
+        elif ".conllu" in Path(path).suffixes or any(map(_CONLLU_ROW.match, opening[-1:])):
+            yield from _read_conllu(source, lines, DEFAULT_FIELDS)
         else:
             yield from (TextSentence(source, number, line.split()) for number, line in lines)
 
@@ -112,17 +125,23 @@ def check_column(column: Column) -> Column:
     return column
 
 
-def _read_conllu(source: str, lines: Iterable[tuple[int, str]]) -> Iterator[ConlluSentence]:
-    sentence = ConlluSentence(source, 1)
+def _read_conllu(
+    source: str, lines: Iterable[tuple[int, str]], fields: Sequence[str]
+) -> Iterator[ConlluSentence]:
+    sentence = ConlluSentence(source, 1, fields)
     for number, line in lines:
         if line.isspace():
             if sentence.rows:
                 yield sentence
-            sentence = ConlluSentence(source, number + 1)
+            sentence = ConlluSentence(source, number + 1, fields)
             continue
         cells = line.removesuffix("\n").split("\t")
         try:
-            if not line.lstrip().startswith("#") and _is_word(cells, len(sentence.word_rows) + 1):
+            # Where the first column is no ID, a row may begin with the word "#".
+            is_row = not line.lstrip().startswith("#") or (
+                "id" not in fields[:1] and len(cells) == len(fields) > 1
+            )
+            if is_row and _is_word(cells, fields, len(sentence.word_rows) + 1):
                 sentence.word_rows.append(len(sentence.rows))
         except ParseException as error:
             raise _malformed(source, number, str(error)) from None
@@ -131,24 +150,23 @@ def _read_conllu(source: str, lines: Iterable[tuple[int, str]]) -> Iterator[Conl
         yield sentence
 
 
-def _is_word(cells: list[str], expected_id: int) -> bool:
-    if len(cells) != len(DEFAULT_FIELDS):
+def _is_word(cells: list[str], fields: Sequence[str], expected_id: int) -> bool:
+    if len(cells) != len(fields):
         raise ParseException(
-            f"CoNLL-U has 10 columns, and this line has {len(cells)}. "
+            f"CoNLL-U has {len(fields)} columns, and this line has {len(cells)}. "
             "Put one tab between columns, _ in empty ones, and # before a comment."
         )
-    if isinstance(found := _parse_id(cells[_ID].strip()), tuple):
+    if "id" not in fields:
+        return True
+    typed = cells[fields.index("id")]
+    if isinstance(found := _parse_id(typed.strip()), tuple):
         return False
     if found != expected_id:
         raise ParseException(
-            f"the ID is {cells[_ID]!r}, not {expected_id}. "
+            f"the ID is {typed!r}, not {expected_id}. "
             "Number each sentence's words from 1, and leave a blank line between sentences."
         )
     return True
-
-
-def _places(column: Column) -> list[int]:
-    return [DEFAULT_FIELDS.index(name) for name in column.split("+")]
 
 
 def _malformed(source: str, line: int, problem: str) -> HMMError:

@@ -92,7 +92,7 @@ class Rows:
         return block.only(~is_empty)
 
     def _without_totals(self, block: Block) -> Block:
-        """Refuse a row that is labelled as a total, or that has a word where others have a time."""
+        """Refuse a row that is labelled as a total, or that has no time where the others have one."""
         choice = self._choice
         if self._request.totals == "keep" or not len(block.lines):
             return block
@@ -126,6 +126,10 @@ class Rows:
             distinct = pc.unique(cells)
             found = distinct.filter(pc.match_substring_regex(distinct, pattern)).to_pylist()
         found = [cell for cell in found if not self._request.is_missing(cell)]
+        # A row of units, or a bare total, is the only one to have no time.
+        is_always_timed = len(sample) >= max(len(self._layout.rows) - 1, 4)
+        if column in choice.times and is_always_timed and self._request.empty_rows != "missing":
+            found.append("")
         return arrow.is_among(cells, found) if found else np.zeros(len(cells), bool)
 
     def _find_decimal_marks(self, block: Block) -> None:
