@@ -262,6 +262,8 @@ def test_another_quantity_is_named_and_not_marked_as_slips(weather):
         assert verdict.instead.startswith(name)
     assert "right for the method 'backward'" in repr(solution.check(beta))
 
+    assert solution.check([[0.5, 0.5]] * 3).instead is None
+
     logs = np.log(alpha).round(3)
     logs[2, 1] = -3.959
     assert places(solution.check(logs).mistakes) == [(3, "Rainy")]

@@ -167,7 +167,8 @@ class Checker:
         for each in filter(_is_near, attempts):
             own = {cell.result.symbol: cell for cell in each.reading.table.cells()}
             other = best_marking([[each]], self.definitions | own)
-            if other.agreement > max(best.agreement, 0):
+            is_convincing = 4 * other.slips <= len(each.entries)
+            if is_convincing and other.agreement > max(best.agreement, 0):
                 best, swapped = other, asked[0].table.title
         return best, swapped
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import product
+from statistics import mean
 from typing import NamedTuple, TypeAlias
 
 from hmmx.worked.checking import totals
@@ -84,10 +85,13 @@ class Marking(NamedTuple):
     wrong: dict[Entry, bool]
 
     @property
+    def slips(self) -> int:
+        return sum(not is_carried for is_carried in self.wrong.values())
+
+    @property
     def agreement(self) -> int:
         """Right numbers count for a reading, and slips against it."""
-        slips = sum(not is_carried for is_carried in self.wrong.values())
-        return sum(len(each.entries) for each in self.attempts) - len(self.wrong) - slips
+        return sum(len(each.entries) for each in self.attempts) - len(self.wrong) - self.slips
 
     @property
     def blanks(self) -> int:
@@ -128,7 +132,7 @@ def best_marking(choices: Sequence[Sequence[Attempt]], definitions: Definitions)
         tied = [each for each in markings if each.agreement == most]
         if clean := [each for each in tied if not each.wrong]:
             return min(clean, key=lambda each: each.blanks > 0)
-    return min(tied, key=lambda each: min(entry.error() for entry in each.wrong))
+    return min(tied, key=lambda each: mean(entry.error() for entry in each.wrong))
 
 
 def _markings(attempts: Sequence[Attempt], definitions: Definitions) -> Iterator[Marking]:

@@ -38,7 +38,7 @@ def report(marking: Marking, swapped: Mapping[str, Attempt], style: NumeralStyle
     if marking.wrong:
         blocks += [Paragraph(_KEY), *_slips(marking)]
     title = f"A check of your working for {_listed([title_of(each) for each in marking.attempts])}"
-    sentences = [*(_swap(*each) for each in swapped.items()), *_verdict(marking, swapped, style)]
+    sentences = [*(_swap(*each, marking) for each in swapped.items()), *_verdict(marking, swapped, style)]
     return Document(title, blocks, " ".join(sentences), style)
 
 
@@ -89,9 +89,10 @@ def _substituted(expression: Expression, given: Mapping[Formula, Fraction]) -> E
     return Operation(expression.operator, operands)
 
 
-def _swap(asked: str, attempt: Attempt) -> str:
+def _swap(asked: str, attempt: Attempt, marking: Marking) -> str:
     method = METHODS.get(attempt.reading.table.name) if attempt.scale == PLAIN else None
-    hint = f" That is right for the method {method!r}: did you mean it?" if method else ""
+    verb = "meant" if marking.wrong else "right"
+    hint = f" That is {verb} for the method {method!r}: did you mean it?" if method else ""
     return f"Your table is not {asked} but {title_of(attempt)}, and is marked as that.{hint}"
 
 
