@@ -208,6 +208,7 @@ def test_a_frame_may_be_labelled_by_observations_that_repeat(weather):
         ([["Sunny", "Rainy", "Sum"], *([*row, sum(row)] for row in RIGHT)], []),
         ([["Sunny", "Rainy", "P(O)"], *([*row, sum(row)] for row in RIGHT)], []),
         ([["Sunny", "Rainy", "Σ"], [*RIGHT[0], 0.64], *RIGHT[1:]], ["the sum of α at t = 1"]),
+        ([["Sum", "Rainy", "Sunny"], *([sum(row), *row[::-1]] for row in RIGHT)], []),
         (0.0335, []),
         (0.0353, ["P(O)"]),
     ],

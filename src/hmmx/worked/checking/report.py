@@ -38,7 +38,10 @@ def report(marking: Marking, swapped: Mapping[str, Attempt], style: NumeralStyle
     if marking.wrong:
         blocks += [Paragraph(_KEY), *_slips(marking)]
     title = f"A check of your working for {_listed([title_of(each) for each in marking.attempts])}"
-    sentences = [*(_swap(*each, marking) for each in swapped.items()), *_verdict(marking, swapped, style)]
+    sentences = [
+        *(_swap(*each, marking) for each in swapped.items()),
+        *_verdict(marking, swapped, style),
+    ]
     return Document(title, blocks, " ".join(sentences), style)
 
 

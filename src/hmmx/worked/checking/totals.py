@@ -108,6 +108,8 @@ def _total_line(line: list[str], names: Sequence[str]) -> tuple[str, dict[int, s
     numbers = {n: as_number(cell) for n, cell in filled.items()}
     if not _is_total(label, names) or (start and not any(numbers.values())):
         return None
+    if len(filled) > 1 and not any(numbers.values()):
+        return None  # a header whose first column is the totals
     for n, number in numbers.items():
         if not number:
             raise HMMError(f"{label!r} is given as {filled[n]!r}, which is not a number.")
