@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -271,3 +272,34 @@ def test_a_notebook_is_not_left_a_second_copy_to_show(regimes, monkeypatch, back
     monkeypatch.setattr(matplotlib, "get_backend", lambda: backend)
     figure._repr_mimebundle_(include=None, exclude=None)
     assert matplotlib.pyplot.fignum_exists(figure.number) == is_left_open
+
+
+DAYS = pd.date_range("2024-03-11", periods=4, name="day")
+LEVELS = [0.2, 9.0, 11.0, -1.0]
+
+
+@pytest.mark.parametrize("draw", [plot.states, plot.residuals])
+@pytest.mark.parametrize(
+    "x",
+    [
+        pd.Series(LEVELS, DAYS),
+        pd.DataFrame({"level": LEVELS}, DAYS.to_period()),
+        pd.DataFrame({"day": DAYS, "level": LEVELS}),
+        pd.DataFrame({"day": DAYS.strftime("%d/%m/%Y"), "level": LEVELS}),
+        pl.DataFrame({"level": LEVELS, "day": list(DAYS.date)}),
+        hmmx.Sequences.from_frame(
+            pd.DataFrame({"id": list("aabb"), "day": DAYS, "x": LEVELS}), "id"
+        ),
+    ],
+)
+def test_the_dates_of_a_series_or_frame_are_used_unasked(regimes, draw, x):
+    figure = draw(regimes, x)
+    along = figure.axes[0].collections[0].get_offsets()[:, 0]
+    np.testing.assert_array_equal(along, matplotlib.dates.date2num(DAYS))
+    assert "day" in words(figure)
+
+
+def test_dates_that_repeat_or_compete_leave_the_axis_in_steps(regimes):
+    two = pd.DataFrame({"sent": DAYS, "received": DAYS, "level": LEVELS})
+    assert "step" in words(plot.states(regimes.replace(columns="level"), two))
+    assert "step" in words(plot.states(regimes, pd.Series(LEVELS, DAYS[[0, 0, 1, 1]])))

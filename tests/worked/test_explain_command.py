@@ -66,7 +66,9 @@ def test_check_reads_tables_as_people_save_them(run, tmp_path, table):
         assert words in " ".join(result.stdout.split())
 
 
-@pytest.mark.parametrize("text", ["{table}P(O),{total}\n", "{table}P(O) = {total}\n"])
+@pytest.mark.parametrize(
+    "text", ["{table}P(O),{total}\n", "{table}P(O) = {total}\n", "P(O) = {total}\n{table}"]
+)
 def test_a_wrong_total_fails(run, tmp_path, text):
     for total, status in (("0.107", 0), ("0.9", 1)):
         mine = text.format(table="Sunny,Rainy\n0.42,0.04\n0.062,0.045\n", total=total)

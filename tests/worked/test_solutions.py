@@ -146,6 +146,7 @@ def test_a_long_path_is_named_by_its_runs(weather):
     assert "The best path is Sunny (t = 1–20) → Rainy (t = 21)," in prose(solution)
 
 
+@pytest.mark.filterwarnings("ignore:.*rescaled")
 def test_rescaled_rows_are_exact_and_mentioned():
     thirds = [0.33] * 3
     model = hmmx.HMM(thirds, [thirds] * 3, hmmx.Categorical([thirds] * 3), states="ABC")

@@ -13,6 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from hmmx.arrays import Floats
 from hmmx.data.sequences import flat
 from hmmx.model import HMM
+from hmmx.plot.dates import with_own_dates
 from hmmx.plot.style import GREY, LITERAL, Canvas, canvas, colours, short
 from hmmx.plot.timeline import MOST_WINDOWS, Timeline
 from hmmx.plot.variables import choose, variables
@@ -44,8 +45,9 @@ def residuals(
     """
     from hmmx.learning import pseudo_residuals
 
+    x, dates, dates_name = with_own_dates(model, x)
     data = model.encode(x).data
-    timeline = Timeline(data, time)
+    timeline = Timeline(data, dates, dates_name) if time is None else Timeline(data, time)
     scores = flat(pseudo_residuals(model, x, given=given)).reshape(timeline.length, -1)
     found = variables(model, x, data.values, names)
     shown = choose(

@@ -14,6 +14,7 @@ from hmmx.data.sequences import flat
 from hmmx.emissions import Bernoulli, Multinomial, Precomputed
 from hmmx.errors import HMMError
 from hmmx.model import HMM
+from hmmx.plot.dates import with_own_dates
 from hmmx.plot.style import (
     GREY,
     LITERAL,
@@ -50,6 +51,7 @@ def emissions(
     """
     if isinstance(model.emissions, Precomputed):
         raise HMMError("Precomputed emissions have no distribution to draw. Plot the states.")
+    x = with_own_dates(model, x).x
     encoded = model.emissions.encode([]) if x is None else model.encode(x).data.values
     found = variables(model, x, encoded, names)
     chosen = choose(

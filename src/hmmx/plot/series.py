@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from hmmx.arrays import Floats, Integers
 from hmmx.data.sequences import flat
 from hmmx.model import HMM
+from hmmx.plot.dates import with_own_dates
 from hmmx.plot.style import (
     GREY,
     LITERAL,
@@ -47,13 +48,14 @@ def states(
 
     Args:
         x: one sequence, or `Sequences`, which are drawn end to end.
-        time: a rising number or date for each step.
+        time: a rising number or date for each step. By default the data's own dates, if any.
         filtered: use only the data up to each step, and colour by its most probable state.
         columns: the variables to draw, by name or position. By default the first six.
         names: a label for each variable of the data.
     """
+    x, dates, dates_name = with_own_dates(model, x)
     data = model.encode(x).data
-    timeline = Timeline(data, time)
+    timeline = Timeline(data, dates, dates_name) if time is None else Timeline(data, time)
     shown = choose(variables(model, x, data.values, names), columns)
     probabilities = flat(model.filter(x) if filtered else model.smooth(x))
     path = probabilities.argmax(axis=1) if filtered else flat(model.viterbi(x).indices)

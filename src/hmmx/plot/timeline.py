@@ -29,11 +29,11 @@ _NAME_POINTS = 9
 class Timeline:
     """Where each step of one sequence, or of several end to end, lies along the horizontal axis."""
 
-    def __init__(self, data: Sequences, time: Any = None) -> None:
+    def __init__(self, data: Sequences, time: Any = None, name: str | None = None) -> None:
         self.data, self.length = data, len(data.values)
         if not self.length:
             raise HMMError("there are no observations to plot.")
-        self.label = "step" if time is None else getattr(time, "name", None) or "time"
+        self.label = "step" if time is None else name or getattr(time, "name", None) or "time"
         self.is_dated = False
         self._times: Floats | None = None
         if time is not None:

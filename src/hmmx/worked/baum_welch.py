@@ -41,7 +41,7 @@ class Estimation(NamedTuple):
     parameters: list[WorkedTable]
 
 
-class Update(NamedTuple):
+class WorkedUpdate(NamedTuple):
     """`is_rounded` says whether `model` holds floats in place of fractions that are too long."""
 
     start: WorkedTable
@@ -85,7 +85,7 @@ def check_model(model: HMM) -> None:
         )
 
 
-def update(model: HMM, sequences: Smoothed) -> Update:
+def update(model: HMM, sequences: Smoothed) -> WorkedUpdate:
     """The update from the posteriors of one or more sequences, none empty or impossible."""
     start, transitions = _start(sequences), _transitions(sequences)
     family, states = model.emissions, sequences[0][0].states
@@ -104,7 +104,7 @@ def update(model: HMM, sequences: Smoothed) -> Update:
         changes["emissions"] = family.replace(probabilities=changes["emissions"])
     elif emissions.parameters:
         changes["emissions"], is_rounded = _with_moments(family, emissions.parameters), True
-    return Update(start, transitions, emissions, model.replace(**changes), is_rounded)
+    return WorkedUpdate(start, transitions, emissions, model.replace(**changes), is_rounded)
 
 
 def _start(sequences: Smoothed) -> WorkedTable:

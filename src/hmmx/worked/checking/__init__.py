@@ -19,7 +19,7 @@ from hmmx.model import HMM
 from hmmx.worked import recursions
 from hmmx.worked.checking.grids import Grid, as_grid
 from hmmx.worked.checking.lookalikes import lookalikes
-from hmmx.worked.checking.marking import Attempt, Entry, Marking, attempt, best_marking
+from hmmx.worked.checking.marking import Entry, Marking, TableAttempt, attempt, best_marking
 from hmmx.worked.checking.readings import TableReading, by_letter, readings
 from hmmx.worked.checking.report import report, title_of
 from hmmx.worked.checking.rounding import DIGITS, LOGS, PLAIN
@@ -214,7 +214,7 @@ class Checker:
             self.definitions.setdefault(equation.result.symbol, equation)
 
 
-def _is_near(attempt: Attempt) -> bool:
+def _is_near(attempt: TableAttempt) -> bool:
     return 2 * sum(entry.error() < _NEAR for entry in attempt.entries) >= len(attempt.entries)
 
 

@@ -65,7 +65,7 @@ class Entry:
         return abs(self.value - truth) / (abs(self.value) + abs(truth) or 1)
 
 
-class Attempt(NamedTuple):
+class TableAttempt(NamedTuple):
     """One reading of one of the user's tables, on one scale."""
 
     reading: TableReading
@@ -80,7 +80,7 @@ class Attempt(NamedTuple):
 class Marking(NamedTuple):
     """`wrong` holds the wrong entries in the order of working, and whether each is only carried."""
 
-    attempts: Sequence[Attempt]
+    attempts: Sequence[TableAttempt]
     habit: Habit
     wrong: dict[Entry, bool]
 
@@ -100,7 +100,7 @@ class Marking(NamedTuple):
 
 def attempt(
     reading: TableReading, known: Mapping[str, WorkedTable], scale: Scale = PLAIN
-) -> Attempt:
+) -> TableAttempt:
     """Match each number of a reading, its totals included, with the result that it stands for."""
     table, cells = reading.table, reading.cells
     texts = [*cells.values(), *(each.total.text for each in reading.totals)]
@@ -119,10 +119,10 @@ def attempt(
             for equation in totals.meanings(total, table, row, column, known)
         )
         entries.append(min(meant, key=Entry.error))
-    return Attempt(reading, scale, entries)
+    return TableAttempt(reading, scale, entries)
 
 
-def best_marking(choices: Sequence[Sequence[Attempt]], definitions: Definitions) -> Marking:
+def best_marking(choices: Sequence[Sequence[TableAttempt]], definitions: Definitions) -> Marking:
     """Of these ways to take the user's work, under every habit of rounding, what agrees best."""
     runs = [_markings(attempts, definitions) for attempts in choices]
     markings: list[Marking] = []
@@ -135,7 +135,7 @@ def best_marking(choices: Sequence[Sequence[Attempt]], definitions: Definitions)
     return min(tied, key=lambda each: mean(entry.error() for entry in each.wrong))
 
 
-def _markings(attempts: Sequence[Attempt], definitions: Definitions) -> Iterator[Marking]:
+def _markings(attempts: Sequence[TableAttempt], definitions: Definitions) -> Iterator[Marking]:
     written: dict[Formula, list[Entry]] = {}
     for entry in (entry for each in attempts for entry in each.entries):
         written.setdefault(entry.equation.result.symbol, []).append(entry)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from hmmx.worked.checking.lookalikes import METHODS
-from hmmx.worked.checking.marking import Attempt, Entry, Marking
+from hmmx.worked.checking.marking import Entry, Marking, TableAttempt
 from hmmx.worked.checking.rounding import PLAIN, as_decimal
 from hmmx.worked.document import (
     Block,
@@ -28,11 +28,11 @@ _KEY = (
 )
 
 
-def title_of(attempt: Attempt) -> str:
+def title_of(attempt: TableAttempt) -> str:
     return attempt.scale.phrase.format(attempt.reading.table.title)
 
 
-def report(marking: Marking, swapped: Mapping[str, Attempt], style: NumeralStyle) -> Document:
+def report(marking: Marking, swapped: Mapping[str, TableAttempt], style: NumeralStyle) -> Document:
     """`swapped` holds the attempts at another quantity, by the title of what was asked for."""
     blocks = [block for attempt in marking.attempts for block in _marked(attempt, marking)]
     if marking.wrong:
@@ -45,7 +45,7 @@ def report(marking: Marking, swapped: Mapping[str, Attempt], style: NumeralStyle
     return Document(title, blocks, " ".join(sentences), style)
 
 
-def _marked(attempt: Attempt, marking: Marking) -> Iterator[Block]:
+def _marked(attempt: TableAttempt, marking: Marking) -> Iterator[Block]:
     table = attempt.reading.table
 
     def marked(entry: Entry | None) -> TableCell:
@@ -92,7 +92,7 @@ def _substituted(expression: Expression, given: Mapping[Formula, Fraction]) -> E
     return Operation(expression.operator, operands)
 
 
-def _swap(asked: str, attempt: Attempt, marking: Marking) -> str:
+def _swap(asked: str, attempt: TableAttempt, marking: Marking) -> str:
     method = METHODS.get(attempt.reading.table.name) if attempt.scale == PLAIN else None
     verb = "meant" if marking.wrong else "right"
     hint = f" That is {verb} for the method {method!r}: did you mean it?" if method else ""
@@ -100,7 +100,7 @@ def _swap(asked: str, attempt: Attempt, marking: Marking) -> str:
 
 
 def _verdict(
-    marking: Marking, swapped: Mapping[str, Attempt], style: NumeralStyle
+    marking: Marking, swapped: Mapping[str, TableAttempt], style: NumeralStyle
 ) -> Iterator[str]:
     if marking.wrong:
         first, carried = next(iter(marking.wrong)), sum(marking.wrong.values())

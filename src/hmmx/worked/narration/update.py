@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hmmx.worked.baum_welch import Estimation, Update
+from hmmx.worked.baum_welch import Estimation, WorkedUpdate
 from hmmx.worked.document import Block, GeneralFormula, Heading, Paragraph
 from hmmx.worked.exercise import Exercise
 from hmmx.worked.narration.common import summary_by_state, summary_by_step
@@ -30,7 +30,7 @@ _FORMULAS = {
 }
 
 
-def estimates(update: Update, n_sequences: int) -> Iterator[Block]:
+def estimates(update: WorkedUpdate, n_sequences: int) -> Iterator[Block]:
     yield Heading("The new start")
     yield Paragraph(
         "If the path were known, each probability would be estimated by counting. It is not, so "
@@ -55,7 +55,7 @@ def estimates(update: Update, n_sequences: int) -> Iterator[Block]:
 
 
 def likelihood_after(
-    update: Update, exercises: Sequence[Exercise], alphas: Sequence[WorkedTable]
+    update: WorkedUpdate, exercises: Sequence[Exercise], alphas: Sequence[WorkedTable]
 ) -> Iterator[Block]:
     yield Heading("The likelihood after the update")
     yield Paragraph(
