@@ -21,7 +21,6 @@ from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import warn_of_rounded_rows
 from hmmx.parameters.reading import Numbers
 from hmmx.parts import Parts
-from hmmx.transitions import StationaryStart
 from hmmx.transitions.longrun import unique_stationary_distribution
 from hmmx.transitions.structure import read_structure
 
@@ -104,7 +103,7 @@ class HMM(Parts[Family], Displayed):
 
     @property
     def transitions(self) -> Any:
-        """K×K, as a NumPy array or, if it was given sparse, a SciPy `csr_array`."""
+        """K×K, as a NumPy array or a SciPy `csr_array`; or a part such as `Rates`, as given."""
         return self.transition_part.as_attribute()
 
     @property
@@ -123,10 +122,11 @@ class HMM(Parts[Family], Displayed):
 
     def parameters(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        arguments: dict[str, Any] = {"end": None, **self.numbers, "emissions": self.emissions}
-        if isinstance(self.start_part, StationaryStart):
-            arguments["start"] = "stationary"
-        return arguments | {
+        return {
+            "start": self.start_part.as_argument(),
+            "transitions": self.transition_part.as_argument(),
+            "end": None if self.end is None else self.numbers["end"],
+            "emissions": self.emissions,
             "states": self.alphabet,
             "columns": self.columns,
             "rescale": self.rescale,
@@ -287,34 +287,74 @@ class HMM(Parts[Family], Displayed):
 
     @overload
     def sample(
-        self, length: int | None = None, rng: Seed = None, *, n_sequences: None = None
-    ) -> Sample: ...
+        self,
+        length: int | None = None,
+        rng: Seed = None,
+        *,
+        n_sequences: int,
+        covariates: object = None,
+    ) -> Batch[Sample]: ...
     @overload
     def sample(
-        self, length: int | None = None, rng: Seed = None, *, n_sequences: int
+        self, length: int | None = None, rng: Seed = None, *, covariates: Sequences
     ) -> Batch[Sample]: ...
+    @overload
     def sample(
-        self, length: int | None = None, rng: Seed = None, *, n_sequences: int | None = None
+        self,
+        length: int | None = None,
+        rng: Seed = None,
+        *,
+        n_sequences: None = None,
+        covariates: object = None,
+    ) -> Sample: ...
+    def sample(
+        self,
+        length: int | None = None,
+        rng: Seed = None,
+        *,
+        n_sequences: int | None = None,
+        covariates: object = None,
     ) -> Any:
         """A `Sample` of observations and states; with `n_sequences`, a `Batch` of them.
 
-        A model with `end` runs until it ends, or for `length` steps if that comes first.
+        A model with `end` runs until it ends, or for `length` steps if that comes first. A model
+        that reads columns takes them as `covariates`, with a row for each step.
         """
-        return inference.simulation.sample(self, length, n_sequences, rng)
+        return inference.simulation.sample(self, length, n_sequences, rng, covariates)
 
     @overload
     def forecast(
-        self, x: Sequences, steps: int = 1, *, labels: object = None
+        self,
+        x: Sequences,
+        steps: int | None = None,
+        *,
+        covariates: object = None,
+        labels: object = None,
     ) -> Batch[Forecast]: ...
     @overload
-    def forecast(self, x: object, steps: int = 1, *, labels: object = None) -> Forecast: ...
-    def forecast(self, x: object, steps: int = 1, *, labels: object = None) -> Any:
-        """A `Forecast` of the steps that follow x."""
-        return inference.forecasts.forecast(self, x, steps, labels)
+    def forecast(
+        self,
+        x: object,
+        steps: int | None = None,
+        *,
+        covariates: object = None,
+        labels: object = None,
+    ) -> Forecast: ...
+    def forecast(
+        self,
+        x: object,
+        steps: int | None = None,
+        *,
+        covariates: object = None,
+        labels: object = None,
+    ) -> Any:
+        """A `Forecast` of the steps that follow x: one, or as many as `covariates` has rows."""
+        return inference.forecasts.forecast(self, x, steps, labels, covariates)
 
     def stationary(self) -> Floats:
         """The long-run share of time in each state. It is an error if that is not unique."""
-        return unique_stationary_distribution(self.transitions, self.end, self.alphabet)
+        matrix = self.transition_part.long_run_matrix()
+        return unique_stationary_distribution(matrix, self.end, self.alphabet)
 
     def stream(self, lag: int = 0) -> Stream:
         """A `Stream` that takes observations as they arrive, and reports each `lag` steps later."""
@@ -328,10 +368,7 @@ class HMM(Parts[Family], Displayed):
         )
 
     def _tables(self) -> list[Table]:
-        tables = [
-            Table(name, self.states, self.states if name == "transitions" else None, each.values)
-            for name, each in self.numbers.items()
-        ]
+        tables = self.start_part.tables(self.states) + self.transition_part.tables(self.states)
         return tables + _parameter_tables(self.emissions, self.states, self.columns)
 
 

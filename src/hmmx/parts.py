@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.chronology import UNDATED, check_time_order
-from hmmx.data.columns import named_columns
+from hmmx.data.columns import columns_besides, named_columns
 from hmmx.data.labels import Labels, read_labels
 from hmmx.data.sequences import Sequences, encode
 from hmmx.emissions.base import Emissions, Family
@@ -21,7 +21,7 @@ from hmmx.frozen import Frozen
 from hmmx.parameters.part import Parameter, Part, under
 from hmmx.parameters.rules import Rules
 from hmmx.parameters.ties import Tie
-from hmmx.transitions import Start, Transitions
+from hmmx.transitions import ChainPart, Start, Transitions
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -41,6 +41,11 @@ class Encoded:
     labels: Labels | None = None
     covariates: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     is_many: bool = True
+
+    @cached_property
+    def prepared(self) -> dict[str, Any]:
+        """A place for the covariates in their quickest form, for a fit to use at every update."""
+        return {}
 
     def rows(
         self, steps: slice | Integers, offsets: ArrayLike, ids: Sequence[Any] | None = None
@@ -74,14 +79,29 @@ class Parts(Frozen, Generic[Family]):
     def n_states(self) -> int:
         return len(self.alphabet)
 
+    @property
+    def chain_parts(self) -> dict[str, ChainPart]:
+        return {"start": self.start_part, "transitions": self.transition_part}
+
     # Data
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that are read as covariates."""
+        return tuple(dict.fromkeys(name for _, part in self._prefixed() for name in part.reads))
+
+    @property
+    def lookback(self) -> int:
+        """How many earlier rows of the data a step depends on."""
+        return max(part.lookback for _, part in self._prefixed())
 
     def encode(self, x: Any, labels: Any = None) -> Encoded:
         """One sequence or many, checked. An error names the sequence and the index."""
         data = encode(self.observations_in(x), self.emissions)
-        chain_parts = {"start": self.start_part, "transitions": self.transition_part}
         covariates = {
-            name: rows for name, part in chain_parts.items() if (rows := part.encode(x)) is not None
+            name: rows
+            for name, part in self.chain_parts.items()
+            if (rows := part.encode(x)) is not None
         }
         known = None if labels is None else read_labels(labels, x, data, self.alphabet)
         return Encoded(data, known, covariates, isinstance(x, Sequences))
@@ -89,7 +109,10 @@ class Parts(Frozen, Generic[Family]):
     def observations_in(self, x: Any) -> Any:
         if not isinstance(x, UNDATED):
             check_time_order(x)
-        return x if self.columns is None else named_columns(x, self.columns)
+        columns = self.columns
+        if columns is None and self.varies and not self.emissions.names_its_columns:
+            columns = columns_besides(x, self.start_part.reads + self.transition_part.reads)
+        return x if columns is None else named_columns(x, columns)
 
     def scores(self, encoded: Encoded) -> engine.Scores:
         """The emissions' log densities. A label rules out the other states at its step."""
@@ -107,26 +130,36 @@ class Parts(Frozen, Generic[Family]):
 
     def chain_for(self, encoded: Encoded) -> engine.Chain:
         """The start, transitions and end for these steps, laid out for the engine."""
-        return self._chain(encoded.covariates, encoded.data.offsets) if self.varies else self.chain
+        if not self.varies:
+            return self.chain
+        return self.chain_from(self.prepared(encoded), encoded.data.offsets)
+
+    def prepared(self, encoded: Encoded) -> Mapping[str, Any]:
+        """By part, its covariates in the form that it works from."""
+        for name, rows in encoded.covariates.items():
+            if name not in encoded.prepared:
+                encoded.prepared[name] = self.chain_parts[name].prepare(rows, encoded.data.offsets)
+        return encoded.prepared
 
     @cached_property
     def chain(self) -> engine.Chain:
         """The same for a model in which they do not depend on the data."""
-        return self._chain({}, None)
+        return self.chain_from({}, None)
 
     @property
     def varies(self) -> bool:
         return self.start_part.varies or self.transition_part.varies
 
-    def _chain(
-        self, covariates: Mapping[str, NDArray[Any]], offsets: Integers | None
+    def chain_from(
+        self, prepared: Mapping[str, Any], offsets: Integers | None, start: Floats | None = None
     ) -> engine.Chain:
         from hmmx import engine
 
-        start = self.start_part.probabilities(covariates.get("start"), offsets)
+        if start is None:
+            start = self.start_part.probabilities(prepared.get("start"), offsets)
         transitions = self.transition_part
         return engine.Chain(
-            start, transitions.weights(covariates.get("transitions")), transitions.end
+            start, transitions.weights(prepared.get("transitions")), transitions.end
         )
 
     # Parameters, by the paths that `fixed` and `prior` use

@@ -8,7 +8,7 @@ from scipy.stats import norm
 
 import hmmx
 from hmmx import engine
-from hmmx.inference import forecasts, simulation
+from hmmx.data.columns import table_with
 from hmmx.transitions.matrix import Matrix
 
 START, MEANS = np.array([0.3, 0.7]), np.array([0.0, 2.0])
@@ -19,10 +19,10 @@ LOGS = norm.logpdf(X["y"][:, None], MEANS)
 
 
 class ChosenByColumn(Matrix):
-    varies = True
+    varies, reads = True, ("z",)
 
     def encode(self, x):
-        return np.asarray(x["z"])
+        return table_with(x, self.reads).values["z"]
 
     def weights(self, covariates):
         return engine.Stack(MATRICES, covariates)
@@ -62,11 +62,10 @@ def test_a_stream_reads_each_chunks_covariates(model):
 
 
 def test_forecasts_and_samples_follow_the_chain_to_come(model):
-    ahead = engine.Chain(START, engine.Stack(MATRICES, np.array([1, 0])))
+    ahead = {"z": [1, 0]}
     last = solved().posteriors[-1]
     expected = [last @ MATRICES[1], last @ MATRICES[1] @ MATRICES[0]]
-    assert_allclose(forecasts.forecast(model, X, 2, None, ahead).state_probabilities, expected)
+    assert_allclose(model.forecast(X, covariates=ahead).state_probabilities, expected)
 
-    many = engine.Chain(START, engine.Stack(MATRICES, np.tile([1, 0], 5000)))
-    states = simulation.sample(model, 2, 5000, 0, many).indices.values.reshape(-1, 2)
+    states = model.sample(rng=0, n_sequences=5000, covariates=ahead).indices.values.reshape(-1, 2)
     assert_allclose(states.mean(axis=0), [START[1], (START @ MATRICES[0])[1]], atol=0.03)

@@ -62,3 +62,31 @@ def named_columns(x: Any, columns: Sequence[str]) -> Any:
     table = as_array(values)
     chosen = from_columns({name: table[name] for name in columns})
     return x.with_values(chosen) if isinstance(x, Sequences) else chosen
+
+
+def table_with(x: Any, columns: Sequence[str]) -> Sequences:
+    """These columns of one sequence or many, as `Sequences` of a structured array."""
+    columns = list(dict.fromkeys(columns))
+    found = names_of_columns(x)
+    if found is None:
+        raise HMMError(
+            f"the model reads the column {columns[0]!r}, but this data has no named columns. "
+            "Give a data frame or a dict of columns."
+        )
+    if absent := [name for name in columns if name not in found]:
+        raise HMMError(f"the data has no column {absent[0]!r}. {suggestion(absent[0], found)}")
+    if isinstance(chosen := named_columns(x, columns), Sequences):
+        return chosen.with_values(as_array(chosen.values))
+    return Sequences.from_offsets(rows := as_array(chosen), np.array([0, len(rows)]))
+
+
+def columns_besides(x: Any, covariates: Sequence[str]) -> tuple[str, ...] | None:
+    """A table's other columns, which are the observations. None if the data has no names."""
+    if (found := names_of_columns(x)) is None:
+        return None
+    if not (others := tuple(name for name in found if name not in covariates)):
+        raise HMMError(
+            f"all the columns {found!r:.200} are read as covariates. Say which hold the "
+            "observations, with a dict of families or with columns=."
+        )
+    return others

@@ -249,6 +249,21 @@ def encode(x: Any, encoder: Encoder) -> Sequences:
     return encoded
 
 
+def steps_of(parts: list[Any], is_value: Callable[[str], bool]) -> Any:
+    """The steps of some sequences of any form, end to end, as they were given."""
+    for part in parts:
+        if not isinstance(part, UNDATED):
+            check_time_order(part)
+    return _join(parts, is_value)[0]
+
+
+def ranges(firsts: Integers, lengths: Integers) -> Integers:
+    """The positions in each of these ranges of steps, end to end."""
+    starts = _offsets(lengths)
+    positions: Integers = np.arange(starts[-1]) + (firsts - starts[:-1]).repeat(lengths)
+    return positions
+
+
 def flat(result: Any) -> Any:
     """A result's values for every step, whether of one sequence or of many."""
     return result.values if isinstance(result, Sequences) else result

@@ -10,27 +10,26 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions import Categorical
 from hmmx.engine.moves import log_of
 from hmmx.errors import HMMError
+from hmmx.inference.ahead import Ahead
 from hmmx.inference.posteriors import filtered
 from hmmx.inference.problem import Model, Problem, blocks, whole_number
 from hmmx.inference.results import Batch, Forecast
 
 
-def forecast(
-    model: Model, x: Any, steps: int, labels: Any, ahead: engine.Chain | None = None
-) -> Any:
-    """`ahead` is the chain for the steps to come, as `future_states` takes it."""
+def forecast(model: Model, x: Any, steps: int | None, labels: Any, covariates: Any) -> Any:
     if model.transition_part.end is not None:
         raise HMMError(
             "a model with end probabilities may stop at any step, so it has no forecast. "
             "Use a model without end."
         )
     problem, emissions = Problem(model, x, labels), model.emissions
-    steps = whole_number("steps", steps)
+    ahead = Ahead.read(model, covariates, x) if model.reads else None
+    steps = _n_steps(steps, ahead)
     symbols = emissions.symbols if isinstance(emissions, Categorical) else None
     width = max(len(problem.states), len(symbols or ()))
     limits.check_size("the forecast", len(problem.data), steps, width, remedy="Use fewer steps.")
 
-    states = future_states(problem, steps, ahead or model.chain)
+    states = future_states(problem, steps, model.chain if ahead is None else ahead.chain(model))
     fields: dict[str, Floats | None] = {"state_probabilities": states}
     fields |= dict.fromkeys(["symbol_probabilities", "mean", "variance"])
     if isinstance(emissions, Categorical):
@@ -39,6 +38,14 @@ def forecast(
         fields["mean"], fields["variance"] = _mixed_moments(states, *moments)
     batch = Batch(partial(Forecast, states=problem.states.names, symbols=symbols), **fields)
     return batch if problem.is_many else batch[0]
+
+
+def _n_steps(steps: int | None, ahead: Ahead | None) -> int:
+    if ahead is None or not len(ahead.lengths):
+        return 1 if steps is None else whole_number("steps", steps)
+    if np.ptp(ahead.lengths):
+        raise HMMError("a forecast needs covariates for as many steps of each sequence.")
+    return ahead.checked_length("steps", steps)
 
 
 def future_states(problem: Problem, steps: int, ahead: engine.Chain) -> Floats:

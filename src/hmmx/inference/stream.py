@@ -1,20 +1,46 @@
 """Inference on observations as they arrive."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmx import engine, limits
 from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
-from hmmx.data.sequences import Indices, Sequences, StepError
+from hmmx.data.sequences import Indices, Sequences, StepError, steps_of
 from hmmx.engine.moves import log_of
 from hmmx.engine.streaming import StreamState
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
 from hmmx.parameters.reading import with_labels
 from hmmx.parts import Encoded
+
+
+class _History(NamedTuple):
+    """The last rows as they were given, and their labels, for a model whose steps look back."""
+
+    model: Model
+    lookback: int
+    rows: Any = ()
+    labels: tuple[Any, ...] = ()
+
+    def followed_by(self, chunk: Any, labels: Any) -> tuple[Encoded, _History]:
+        """The chunk, encoded as the sequel of these rows, and the history after it."""
+        model, n_old = self.model, len(self.rows)
+        if not self.lookback:
+            return model.encode(chunk, labels), self
+        rows = steps_of([self.rows, chunk] if n_old else [chunk], model.emissions.is_value)
+        if labels is not None:
+            labels = [*self.labels, *steps_of([labels], model.alphabet.is_value)]
+        elif any(each is not None for each in self.labels):
+            labels = [*self.labels, *[None] * (len(rows) - n_old)]
+        encoded = model.encode(rows, labels).rows(slice(n_old, None), [0, len(rows) - n_old])
+        kept = np.arange(max(len(rows) - self.lookback, 0), len(rows))
+        known = tuple(None if labels is None else labels[step] for step in kept)
+        return encoded, self._replace(rows=rows[kept], labels=known)
 
 
 class Stream:
@@ -33,6 +59,8 @@ class Stream:
     def __init__(self, model: Model, lag: int = 0) -> None:
         self.model, self.lag = model, whole_number("lag", lag)
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
+        self._history = _History(model, model.lookback)
+        self._n_columns = model.emissions.n_features + len(model.reads)
         self._progress, start = StreamState(self.lag), model.start_part
         self.belief: Floats = (
             np.full(model.n_states, np.nan) if start.varies else start.probabilities(None, None)
@@ -47,7 +75,7 @@ class Stream:
         """
         if self.is_finished:
             raise HMMError("this stream is finished. Start another with model.stream().")
-        encoded = self._encode(chunk, labels)
+        encoded, history = self._encode(chunk, labels)
         if not (length := len(encoded.data.values)):
             return self._no_rows()
         limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
@@ -58,6 +86,7 @@ class Stream:
             steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
             raise impossible(self.n_steps + int(steps.argmin()))
         self._keep(progress)
+        self._history = history
         self.log_likelihood += log_likelihood
         self.n_steps += length
         return final
@@ -84,15 +113,16 @@ class Stream:
         assert progress.belief is not None
         self._progress, self.belief = progress, progress.belief
 
-    def _encode(self, chunk: Any, labels: Any) -> Encoded:
+    def _encode(self, chunk: Any, labels: Any) -> tuple[Encoded, _History]:
         if isinstance(chunk, Sequences):
             raise HMMError("a stream follows one sequence. Start one for each.")
         if isinstance(labels, Set) or np.isscalar(labels):
             labels = [labels]
         try:
-            return self.model.encode(_as_sequence(chunk, self.model.emissions.n_features), labels)
+            return self._history.followed_by(_as_sequence(chunk, self._n_columns), labels)
         except StepError as error:
-            raise StepError(error.subject, self.n_steps + error.index, error.complaint) from None
+            index = self.n_steps + error.index - len(self._history.rows)
+            raise StepError(error.subject, index, error.complaint) from None
 
     def _no_rows(self) -> Floats:
         return np.empty((0, len(self.belief)))

@@ -1,13 +1,15 @@
 """The model that a fit from nothing begins with: its states and shapes, but no real values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence, Sized
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hmmx import limits
+from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet, Name
+from hmmx.emissions import Emissions
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError
@@ -15,7 +17,10 @@ from hmmx.inference.problem import whole_number
 from hmmx.learning.data.examples import columns_in, survey, wordy
 from hmmx.learning.data.partitions import Partitions
 from hmmx.model import HMM
+from hmmx.parameters.part import Part
+from hmmx.parameters.reading import read_numbers, with_labels
 from hmmx.sums import total
+from hmmx.transitions.base import ChainSpec
 
 _BLANK_END = 0.01
 
@@ -26,12 +31,31 @@ def blank_model(
     n_states: Any,
     names: Iterable[object] | None,
     has_end: bool,
+    start: Any,
+    transitions: Any,
 ) -> HMM:
-    spec = as_spec(family)
+    """`start` and `transitions` are each a `ChainSpec`, or else get plain probabilities.
+
+    For those, `transitions` may be a table that is zero where a move is not allowed. With
+    `transitions`, the family may come with its values.
+    """
+    is_valued = isinstance(family, Emissions) and transitions is not None
+    spec = None if is_valued else as_spec(family)
     if not (in_words := examples.collect(wordy)):
         raise HMMError("there are no observations to fit: the data is empty.")
-    columns = None if spec.names_its_columns else column_names_in(examples)
-    found = total(examples.collect(partial(survey, spec, total(in_words), columns)))
+    forms = {"start": start, "transitions": transitions}
+    forms = {name: each for name, each in forms.items() if isinstance(each, ChainSpec)}
+    covariates = [name for each in forms.values() for name in each.reads]
+    columns = None if (spec or family).names_its_columns else column_names_in(examples, covariates)
+    found = total(examples.collect(partial(survey, spec, forms, total(in_words), columns)))
+
+    valued = [each for each in (transitions, family) if isinstance(each, Part)]
+    if names is None:
+        names = next((each.states.names for each in valued if each.states), None)
+    if n_states is None and names is None:
+        n_states = next((each.n_states for each in valued), None)
+    if n_states is None and transitions is not None and "transitions" not in forms:
+        n_states = len(transitions) if isinstance(transitions, Sized) else None
     states = _states(n_states, names, in_order(found["labels"]))
     size = len(states)
     if size > limits.MAX_STATES_FROM_NOTHING:
@@ -40,14 +64,30 @@ def blank_model(
             f"not {size:,}. Give a starting model, which may be sparse."
         )
     end = np.full(size, _BLANK_END) if has_end else None
-    transitions = np.full((size, size), (1 - _BLANK_END * has_end) / size)
-    emissions = spec.blank(found["x"], size)
-    return with_columns(HMM(np.full(size, 1 / size), transitions, emissions, states, end), columns)
+    chain = {name: each.blank(found[name], states) for name, each in forms.items()}
+    moves = chain.get("transitions") or _even_moves(transitions, states, 1 - _BLANK_END * has_end)
+    emissions = family if spec is None else spec.blank(found["x"], size)
+    first = chain.get("start") or np.full(size, 1 / size)
+    return with_columns(HMM(first, moves, emissions, states, end), columns)
 
 
-def column_names_in(examples: Partitions) -> tuple[str, ...] | None:
-    """Those of the first partition that has any. The others are matched to them."""
-    return next(filter(None, examples.collect(columns_in)), None)
+def _even_moves(allowed: Any, states: Alphabet, row_sum: float) -> Floats:
+    size = len(states)
+    if allowed is None:
+        return np.full((size, size), row_sum / size)
+    table = read_numbers("transitions", with_labels(allowed), (states, states)).values
+    if table.shape != (size, size) or table.min() < 0 or not table.any(axis=1).all():
+        raise HMMError(
+            f"transitions must be {size}×{size}, with 0 where a move is not allowed, and with "
+            "some move allowed from every state."
+        )
+    moves: Floats = row_sum * (table > 0) / (table > 0).sum(axis=1, keepdims=True)
+    return moves
+
+
+def column_names_in(examples: Partitions, covariates: Sequence[str]) -> tuple[str, ...] | None:
+    """Those of the observations in the first partition that has any. Others are matched to them."""
+    return next(filter(None, examples.collect(partial(columns_in, covariates))), None)
 
 
 def with_columns(model: HMM, columns: tuple[str, ...] | None) -> HMM:

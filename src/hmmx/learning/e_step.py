@@ -51,13 +51,14 @@ def e_step(model: HMM, encoded: Encoded, weights: Floats | None, wanted: Wanted)
             return model.emissions.statistics(values[start:stop], posteriors)
         return model.emissions.derivatives(values[start:stop], posteriors, wanted == "information")
 
-    found = engine.forward_backward(
-        chain, scores, offsets, weights, None if wanted == "chain" else sums
-    )
+    prepared, transitions = model.prepared(encoded), model.transition_part
+    of_emissions = None if wanted == "chain" else sums
+    of_moves = transitions.pair_statistics(prepared.get("transitions"))
+    found = engine.forward_backward(chain, scores, offsets, weights, of_emissions, of_moves)
     return Expected(
         _total(chain, scores, encoded, weights, found.log_likelihoods),
-        model.start_part.statistics(found.start),
-        model.transition_part.statistics(found),
+        model.start_part.statistics(found.start, prepared.get("start"), offsets),
+        transitions.statistics(found, prepared.get("transitions")),
         found.end,
         total(found.statistics),
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmx.emissions.base import Family, Spec
+from hmmx.emissions.base import Emissions, Family, Spec
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
 from hmmx.learning.baum_welch import BaumWelch, Climb
@@ -30,12 +30,13 @@ from hmmx.model import HMM
 from hmmx.parameters.reading import is_sparse
 from hmmx.parameters.space import ParameterSpace
 from hmmx.transitions import StationaryStart
+from hmmx.transitions.base import ChainSpec
 
 
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
 def fit(
     x: Any,
-    model: HMM[Family] | type[Family] | Spec[Family] | Mapping[Any, Any],
+    model: HMM[Family] | type[Family] | Spec[Family] | Family | Mapping[Any, Any],
     n_states: int | None = None,
     *,
     max_iter: int = 1000,
@@ -46,6 +47,7 @@ def fit(
     prior: float | Mapping[str, Any] | None = None,
     tied: str | Iterable[Any] | Mapping[str, Any] | None = None,
     start: Any = None,
+    transitions: Any = None,
     stationary: bool = False,
     floor: Any = None,
     restarts: int | None = None,
@@ -73,6 +75,8 @@ def fit(
         tied: entries to hold equal: the names of parameters, to tie across states; a dict of
             masks, to tie only some entries so; or lists of places such as ("means", 0).
         start: "uniform" or probabilities, to hold the start at those; or "stationary".
+        transitions: from nothing, their form: a table that is 0 where a move is not allowed, or
+            a part such as `Rates`, whose zeros say the same.
         stationary: whether the start is the stationary distribution of the transitions.
         floor: the least value of every variance and scale, or a dict of those by parameter name.
             By default it is tiny, and follows the units of the data.
@@ -99,12 +103,22 @@ def fit(
     given: set[str] = set()
     structure: HMM
     if isinstance(model, HMM):
-        _refuse_options_from_nothing(model, n_states, states=states, end=end, initial=initial)
-        structure = with_columns(model, column_names_in(examples))
+        _refuse_options_from_nothing(
+            model, n_states, states=states, end=end, initial=initial, transitions=transitions
+        )
+        is_named = model.columns or model.emissions.names_its_columns
+        structure = (
+            model if is_named else with_columns(model, column_names_in(examples, model.reads))
+        )
     else:
-        structure = blank_model(examples, model, n_states, states, end)
+        structure = blank_model(examples, model, n_states, states, end, start, transitions)
+        if isinstance(start, ChainSpec):
+            start = None
+        if isinstance(model, Emissions):
+            given = set(model.arrays())
         if initial is not None:
-            structure, given = NamedParameters(structure).with_initial(initial)
+            structure, named = NamedParameters(structure).with_initial(initial)
+            given |= named
     # stationary=True constrains this fit alone, and its model holds the start as plain numbers.
     keeps_numbers = stationary and start is None and not _is_stationary(structure)
     if stationary and start is not None and not (isinstance(start, str) and start == "stationary"):
@@ -133,6 +147,9 @@ def fit(
     data = Dataset.read(examples, structure)
     # Labels and values that were given tell the states apart, so those must keep their places.
     is_anonymous = are_ties_even and not (is_given or given or data.has_labels or _by_state(priors))
+    is_anonymous = is_anonymous and (
+        transitions is None or structure.transition_part.treats_states_alike()
+    )
     if order_by is not None:
         check_order_by(order_by, structure.emissions, is_anonymous)
     restarts = n_starts(restarts, structure, data, is_given)

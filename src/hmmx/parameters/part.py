@@ -107,6 +107,18 @@ class Part(Frozen):
         """From a table of that shape, which may be sparse, the entries that the parameter has."""
         return np.asarray(table)
 
+    # What it needs of the data
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that this part reads as covariates."""
+        return tuple(name for part in self.parts.values() for name in part.reads)
+
+    @property
+    def lookback(self) -> int:
+        """How many rows before a step this part needs in order to read that step."""
+        return max((part.lookback for part in self.parts.values()), default=0)
+
     # Fitting
 
     def update(self, statistics: Any, rules: Rules) -> Self:
@@ -203,7 +215,8 @@ class Part(Frozen):
             return self.take(_positions(states, self.states, role))
         if self.n_states != len(states):
             raise HMMError(
-                f"the {role} have {self.n_states} states, but the model has {len(states)}."
+                f"the {role} ha{'s' if role == 'start' else 've'} {self.n_states} states, "
+                f"but the model has {len(states)}."
             )
         return self
 

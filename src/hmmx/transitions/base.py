@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats
+from hmmx.arrays import Floats, Integers
+from hmmx.data.alphabet import Alphabet, Name
+from hmmx.display import Table
+from hmmx.errors import HMMError
 from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.part import Part
 from hmmx.parameters.rules import Rules
@@ -17,14 +22,31 @@ if TYPE_CHECKING:
     from hmmx import engine
 
 
+PairStatistics: TypeAlias = Callable[[int, int, Floats], Statistics]
+
+
+@runtime_checkable
+class ChainSpec(Protocol):
+    """The form of a start or of transitions, for a fit from nothing. Every `ChainPart` is one."""
+
+    @property
+    def reads(self) -> tuple[str, ...]: ...
+
+    def survey(self, x: Any) -> Any: ...
+
+    def blank(self, survey: Any, states: Alphabet) -> ChainPart: ...
+
+
 class ChainPart(Part, ABC):
     """The start or the transitions. Either may read columns of the data.
 
     Attributes:
+        kind: the name in model files, for a part that users build themselves.
         prefix: what comes before a parameter's name in `fixed`, `prior` and the like.
         varies: whether the probabilities depend on the data, and so change from step to step.
     """
 
+    kind: ClassVar[str]
     prefix: ClassVar[str] = ""
     varies: bool = False
 
@@ -32,8 +54,41 @@ class ChainPart(Part, ABC):
         """What the probabilities depend on, with a row for each step of one sequence or many."""
         return None
 
+    def as_argument(self) -> Any:
+        """What `HMM` takes in order to have this part."""
+        return self
+
     def as_attribute(self) -> Any:
         """What the model shows under this part's name: plain probabilities, where it has them."""
+        return self
+
+    def prepare(self, rows: NDArray[Any], offsets: Integers) -> Any:
+        """Those rows in whatever form is quickest to use. It may not depend on the parameters."""
+        return rows
+
+    def tables(self, states: Sequence[Name]) -> list[Table]:
+        """What to print."""
+        return [
+            Table(name, states, states if len(each.shape) == 2 else None, each.values)
+            for name, each in self.numbers.items()
+        ]
+
+    def treats_states_alike(self) -> bool:
+        """Whether this part would be the same with its states in any other order."""
+        arrays, states = self.arrays(), list(range(self.n_states))
+        cycle, swap = states[1:] + states[:1], states[:2][::-1] + states[2:]
+        return all(  # Every order is made of these two.
+            np.array_equal(values, arrays[name])
+            for order in (cycle, swap)
+            for name, values in self.take(order).arrays().items()
+        )
+
+    def survey(self, x: Any) -> Any:
+        """What `blank` must know of the data, for a fit from nothing. Surveys add."""
+        return None
+
+    def blank(self, survey: Any, states: Alphabet) -> Self:
+        """A part with this one's form and zeros, and values that suit the surveyed data."""
         return self
 
     @abstractmethod
@@ -51,11 +106,22 @@ class Transitions(ChainPart):
     end: Floats | None = None
 
     @abstractmethod
-    def weights(self, covariates: NDArray[Any] | None) -> Any:
+    def weights(self, prepared: Any) -> Any:
         """The moves into each step, in any form that `engine.Chain` takes."""
 
+    def pair_statistics(self, prepared: Any) -> PairStatistics | None:
+        """For weights that are made in blocks: sums over the posteriors of a block's moves."""
+        return None
+
+    def long_run_matrix(self) -> Any:
+        """A matrix of probabilities whose stationary distribution is this chain's."""
+        raise HMMError(
+            f"{type(self).__name__} transitions change from step to step, so there is no one "
+            "stationary distribution."
+        )
+
     @abstractmethod
-    def statistics(self, found: engine.Expectations) -> Statistics:
+    def statistics(self, found: engine.Expectations, prepared: Any) -> Statistics:
         """What `update` needs of an E step. "departures" is the expected moves from each state."""
 
     @abstractmethod

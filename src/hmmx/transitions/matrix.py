@@ -81,7 +81,16 @@ class Matrix(Transitions):
     def as_attribute(self) -> Any:
         return self.matrix
 
-    def weights(self, covariates: NDArray[Any] | None) -> Any:
+    def as_argument(self) -> Numbers:
+        return self.numbers["transitions"]
+
+    def treats_states_alike(self) -> bool:
+        return self._pattern is None and super().treats_states_alike()
+
+    def long_run_matrix(self) -> Any:
+        return self.matrix
+
+    def weights(self, prepared: None) -> Any:
         return self.matrix
 
     def take(self, order: Sequence[int]) -> Self:
@@ -97,7 +106,7 @@ class Matrix(Transitions):
             columns.sort_indices()
         return type(self)(Numbers(columns if is_sparse(columns) else columns.copy(), ratios), end)
 
-    def statistics(self, found: engine.Expectations) -> Statistics:
+    def statistics(self, found: engine.Expectations, prepared: None) -> Statistics:
         counts = self.entries("transitions", found.transitions)
         departures = self._rows["transitions"].row_sums(counts)
         if self.end is None:

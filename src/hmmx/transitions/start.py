@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.parameters.constraints import Constraint, Simplex
@@ -26,10 +25,10 @@ class Start(ChainPart):
     """What every kind of start provides."""
 
     @abstractmethod
-    def probabilities(self, covariates: NDArray[Any] | None, offsets: Integers | None) -> Floats:
+    def probabilities(self, prepared: Any, offsets: Integers | None) -> Floats:
         """K, or N×K if the sequences differ."""
 
-    def statistics(self, posteriors: Floats) -> Statistics:
+    def statistics(self, posteriors: Floats, prepared: Any, offsets: Integers) -> Statistics:
         """What `update` needs, from the posteriors of first steps."""
         return {"start": posteriors}
 
@@ -58,10 +57,13 @@ class GivenStart(Start):
         self.n_states, self._typed = start.shape[0], {"start": start}
         self.start: Floats = start.values
 
+    def as_argument(self) -> Numbers | str:
+        return self.numbers["start"]
+
     def as_attribute(self) -> Floats:
         return self.start
 
-    def probabilities(self, covariates: NDArray[Any] | None, offsets: Integers | None) -> Floats:
+    def probabilities(self, prepared: Any, offsets: Integers | None) -> Floats:
         return self.start
 
     def take(self, order: Sequence[int]) -> Self:
@@ -88,6 +90,9 @@ class StationaryStart(GivenStart):
 
     constraints = {"start": _Derived()}
     priors = {"start": float}
+
+    def as_argument(self) -> str:
+        return "stationary"
 
     def following(self, transitions: Transitions) -> Self:
         return self.unchecked(start=stationary_distribution(_matrix(transitions).matrix))

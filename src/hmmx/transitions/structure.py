@@ -11,7 +11,7 @@ from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import normalise, normalise_with_end
 from hmmx.parameters.reading import Numbers, read_numbers, with_labels
-from hmmx.transitions.base import Transitions
+from hmmx.transitions.base import ChainPart, Transitions
 from hmmx.transitions.longrun import unique_stationary_distribution
 from hmmx.transitions.matrix import Matrix
 from hmmx.transitions.start import GivenStart, Start, StationaryStart
@@ -29,13 +29,26 @@ def read_structure(
     if isinstance(start, str) and start not in START_WORDS:
         hint = suggestion(start, START_WORDS)
         raise HMMError(f"start is {start!r:.60}. Give probabilities, or a word for them. {hint}")
-    given = {} if isinstance(start, str) else {"start": start}
-    given |= {"transitions": transitions} | ({} if end is None else {"end": end})
-    given = {name: with_labels(value) for name, value in given.items()}
+    if isinstance(transitions, Transitions) and end is not None:
+        raise HMMError(f"a model with {type(transitions).__name__} cannot have end probabilities.")
+    arguments = {"start": start, "transitions": transitions, "end": end}
+    parts = [each for each in arguments.values() if isinstance(each, ChainPart)]
+    given = {
+        name: with_labels(value)
+        for name, value in arguments.items()
+        if not isinstance(value, ChainPart) and not (name == "end" and value is None)
+    }
+    if isinstance(start, str):
+        del given["start"]
     if states is None:
-        states = _named_states(given, emitting)
+        named = {
+            f"part {n}": dict.fromkeys(p.states.names) for n, p in enumerate(parts) if p.states
+        }
+        states = _named_states(given | named, emitting)
     elif not isinstance(states, Alphabet):
         states = Alphabet(states, "state")
+    if states is None and parts:
+        states = Alphabet.numbered(parts[-1].n_states, "state")
 
     numbers = {}
     for name, value in given.items():
@@ -49,17 +62,33 @@ def read_structure(
                 f"for {len(states)} states."
             )
 
-    first = None if isinstance(start, str) else normalise("start", numbers["start"], (states,))
-    if end is None:
-        matrix = Matrix(normalise("transitions", numbers["transitions"], (states, states)))
+    if "start" in numbers:
+        start = GivenStart(normalise("start", numbers["start"], (states,)))
+    if isinstance(transitions, ChainPart):
+        moves = _bound(transitions, Transitions, "transitions", states)
+    elif end is None:
+        moves = Matrix(normalise("transitions", numbers["transitions"], (states, states)))
     else:
-        matrix = Matrix(*normalise_with_end(numbers["transitions"], numbers["end"], states))
-    if first is not None:
-        return states, GivenStart(first), matrix
-    if start == "uniform":
-        return states, GivenStart(_uniform(len(states))), matrix
-    settled = unique_stationary_distribution(matrix.matrix, matrix.end, states)
-    return states, StationaryStart(Numbers(settled)), matrix
+        moves = Matrix(*normalise_with_end(numbers["transitions"], numbers["end"], states))
+    return states, _start(start, moves, states), moves
+
+
+def _start(given: ChainPart | str, transitions: Transitions, states: Alphabet) -> Start:
+    if isinstance(given, ChainPart):
+        start: Start = _bound(given, Start, "start", states)
+        return start.following(transitions)
+    if given == "uniform":
+        return GivenStart(_uniform(len(states)))
+    if not isinstance(transitions, Matrix):
+        raise HMMError(f"a model with {type(transitions).__name__} cannot have a stationary start.")
+    settled = unique_stationary_distribution(transitions.matrix, transitions.end, states)
+    return StationaryStart(Numbers(settled))
+
+
+def _bound(part: ChainPart, role: Any, name: str, states: Alphabet) -> Any:
+    if not isinstance(part, role):
+        raise HMMError(f"{type(part).__name__} cannot be a model's {name}.")
+    return part.for_states(states, name)
 
 
 def _uniform(size: int) -> Numbers:

@@ -10,7 +10,9 @@ import numpy as np
 from hmmx.emissions import FAMILIES, Emissions
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
+from hmmx.parameters.part import Part
 from hmmx.parameters.reading import Numbers, is_sparse
+from hmmx.transitions import KINDS, ChainPart
 
 FORMAT = 2
 """The newest that this version reads. A model is written in the oldest that can hold it."""
@@ -43,7 +45,7 @@ def to_document(model: HMM) -> dict[str, Any]:
     if model.rescale:
         del arguments["rescale"]
     emissions = arguments.pop("emissions")  # It comes last, as TOML's headings must.
-    for name, value in arguments.items():
+    for name, value in sorted(arguments.items(), key=lambda item: isinstance(item[1], ChainPart)):
         if isinstance(value, Numbers):
             document[name] = _named_rows(model) if is_sparse(value.typed) else value.as_typed()
         elif value is not None:
@@ -62,6 +64,9 @@ def from_document(document: dict[str, Any]) -> HMM:
     if version > FORMAT:
         raise HMMError(f"it has format {version}; this hmmx reads up to {FORMAT}. Upgrade hmmx.")
     _check_keys(HMM, arguments, "the model")
+    for name in arguments.keys() & {"start", "transitions"}:
+        if _names(arguments[name], "kind"):
+            arguments[name] = _read_part(arguments[name], name, "kind", KINDS)
     return HMM(**{**arguments, "emissions": _read_family(arguments["emissions"], "emissions")})
 
 
@@ -91,12 +96,16 @@ def _family_document(emissions: Emissions) -> dict[str, Any]:
             f"{kind.__name__} emissions could not be loaded again. Give the class a `family` name "
             "of its own, and add it under that name to hmmx.emissions.FAMILIES."
         )
-    document: dict[str, Any] = {"family": kind.family}
-    signature = inspect.signature(kind).parameters
-    for name, value in emissions.parameters().items():
-        if name in emissions.numbers:
-            document[name] = emissions.numbers[name].as_typed()
-        elif value is not None and (plain := _plain(value)) != signature[name].default:
+    return {"family": kind.family} | _arguments(emissions)
+
+
+def _arguments(part: Part) -> dict[str, Any]:
+    """Those of a part's constructor, but for the ones that are at their defaults."""
+    document, signature = {}, inspect.signature(type(part)).parameters
+    for name, value in part.parameters().items():
+        if name in part.numbers:
+            document[name] = part.numbers[name].as_typed()
+        elif value is not None and (plain := _plain(value)) != _plain(signature[name].default):
             document[name] = plain
     return document
 
@@ -104,6 +113,8 @@ def _family_document(emissions: Emissions) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, Emissions):
         return _family_document(value)
+    if isinstance(value, ChainPart):
+        return {"kind": value.kind} | _arguments(value)
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -112,11 +123,17 @@ def _plain(value: Any) -> Any:
 
 
 def _read_family(document: Any, place: str) -> Emissions:
-    if not isinstance(document, dict) or not isinstance(name := document.get("family"), str):
+    if not isinstance(document, dict) or not isinstance(document.get("family"), str):
         raise HMMError(f"{place} needs the key 'family', with one of: {', '.join(FAMILIES)}.")
-    if (kind := FAMILIES.get(name) or FAMILIES.get(name.lower())) is None:
-        raise HMMError(f"unknown family {name!r} in {place}. {suggestion(name, FAMILIES)}")
-    arguments = {key: value for key, value in document.items() if key != "family"}
+    family: Emissions = _read_part(document, place, "family", FAMILIES)
+    return family
+
+
+def _read_part(document: dict[str, Any], place: str, noun: str, kinds: Mapping[str, type]) -> Any:
+    name = document[noun]
+    if (kind := kinds.get(name) or kinds.get(name.lower())) is None:
+        raise HMMError(f"unknown {noun} {name!r} in {place}. {suggestion(name, kinds)}")
+    arguments = {key: value for key, value in document.items() if key != noun}
     _check_keys(kind, arguments, place)
     arguments = {key: _read_nested(value, f"{place}.{key}") for key, value in arguments.items()}
     try:
@@ -137,8 +154,12 @@ def _read_nested(value: Any, place: str) -> Any:
 
 
 def _is_family(value: Any) -> bool:
+    return _names(value, "family")
+
+
+def _names(value: Any, noun: str) -> bool:
     # A state or symbol may be called "family" too, but its value is a number, a ratio or a row.
-    name = value.get("family") if isinstance(value, dict) else None
+    name = value.get(noun) if isinstance(value, dict) else None
     return isinstance(name, str) and name[:1].isalpha()
 
 

@@ -245,6 +245,9 @@ class _Reader:
         return {
             "columns": _in_model_order(columns, observed_names(model)),
             "model_columns": observed_names(model),
+            "covariates": [
+                name for name in model.reads if name not in (observed_names(model) or ())
+            ],
             "n_columns": len(parts),
             "n_states": model.n_states,
             "symbolic": list(families),

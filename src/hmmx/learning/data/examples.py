@@ -7,7 +7,7 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Name
-from hmmx.data.columns import named_columns, names_of_columns
+from hmmx.data.columns import columns_besides, named_columns
 from hmmx.data.frames import as_array
 from hmmx.data.labels import by_id, shaped_like, split_off_sets
 from hmmx.data.sequences import Sequences, StepError, encode, is_one_word
@@ -17,6 +17,7 @@ from hmmx.errors import HMMError
 from hmmx.learning.data.partitions import Examples
 from hmmx.limits import MAX_WEIGHT
 from hmmx.parameters.reading import read_numbers, require, with_labels
+from hmmx.transitions.base import ChainSpec
 
 
 def rereadable(given: Any) -> Any:
@@ -29,24 +30,28 @@ def wordy(_: int, examples: Examples) -> frozenset[str]:
     return frozenset(name for name, given in _contents(examples).items() if _has_words(given))
 
 
-def columns_in(_: int, examples: Examples) -> tuple[str, ...] | None:
-    return names_of_columns(examples.x)
+def columns_in(covariates: Sequence[str], _: int, examples: Examples) -> tuple[str, ...] | None:
+    return columns_besides(examples.x, covariates)
 
 
 def survey(
-    spec: Spec,
+    spec: Spec | None,
+    chain: Mapping[str, ChainSpec],
     in_words: Set[str],
     columns: Sequence[str] | None,
     _: int,
     examples: Examples,
 ) -> dict[str, Any]:
     """What a fit from nothing must know before it can encode: symbols, ranges and labels."""
-    readers: dict[str, Callable[[Any], Any]] = {"x": spec.survey, "labels": _names_in_labels}
+    readers: dict[str, Callable[[Any], Any]] = {"labels": _names_in_labels}
+    readers |= {} if spec is None else {"x": spec.survey}
+    of_chain = {name: each.survey(examples.x) for name, each in chain.items()}
     if columns is not None:
         examples = examples._replace(x=named_columns(examples.x, columns))
-    return {"labels": frozenset()} | {
+    return {"labels": frozenset(), **of_chain} | {
         name: _on_values(readers[name], given, name in in_words)
         for name, given in _contents(examples).items()
+        if name in readers
     }
 
 
