@@ -15,6 +15,8 @@ MAX_FEATURES_FROM_FEW_STEPS = 50
 MAX_WEIGHT = 10**30
 """Of a sequence in a fit. Past it, expected counts can overflow."""
 MAX_SYMBOLS = 10_000_000
+MAX_SYMBOL_ORDER = 22
+"""Earlier symbols on which one depends. A state's table also has at most MAX_SYMBOLS entries."""
 MAX_PARAMETER_CELLS = 500_000_000
 """Entries in one dense table of parameters: 4 GB."""
 MAX_RESULT_CELLS = 2_000_000_000

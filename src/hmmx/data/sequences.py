@@ -238,12 +238,15 @@ def encode(x: Any, encoder: Encoder) -> Sequences:
         return Sequences.from_offsets(values, np.array((0, len(values)), np.int64))
     if x._texts is not None:
         x = Sequences.from_offsets(*_join(x._texts, encoder.is_value), x.ids)
+    offsets = np.ascontiguousarray(x.offsets, np.int64)
     try:
-        encoded: Sequences = x.with_values(encoder.encode(x.values))
+        across: Any = getattr(encoder, "encode_sequences", None)  # A lag stops at a boundary.
+        values = across(x.values, offsets) if across else encoder.encode(x.values)
     except StepError as error:
         sequence, index = x.locate(error.index)
         raise StepError(error.subject, index, error.complaint, sequence) from None
-    offsets = encoded.offsets = np.ascontiguousarray(x.offsets, np.int64)
+    encoded: Sequences = x.with_values(values)
+    encoded.offsets = offsets
     if offsets[0] != 0 or offsets[-1] != len(encoded.values) or (encoded.lengths < 0).any():
         raise HMMError(f"offsets must rise from 0 to the number of steps, {len(encoded.values)}.")
     return encoded

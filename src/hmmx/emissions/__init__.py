@@ -15,6 +15,7 @@ from hmmx.emissions.multinomial import Multinomial
 from hmmx.emissions.negative_binomial import NegativeBinomial
 from hmmx.emissions.poisson import Poisson
 from hmmx.emissions.precomputed import Precomputed
+from hmmx.emissions.regression import Regression
 from hmmx.emissions.student_t import StudentT
 from hmmx.emissions.von_mises import VonMises
 from hmmx.emissions.weibull import Weibull
@@ -62,6 +63,7 @@ __all__ = [
     "Poisson",
     "Precomputed",
     "PseudoData",
+    "Regression",
     "Spec",
     "StudentT",
     "VonMises",

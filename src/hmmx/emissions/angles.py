@@ -10,6 +10,7 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.emissions.independent import Independent
+from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent
 from hmmx.errors import HMMError
 from hmmx.parameters.constraints import wrapped
@@ -23,6 +24,8 @@ _BLANK_CONCENTRATION = 0.5
 class Angles(Independent):
     """Angles about `means`. A concentration of 0 is uniform. Both are K or K×D."""
 
+    link = IDENTITY
+
     def __init__(self, means: Any, concentrations: Any) -> None:
         self.means = self.per_feature("means", means)
         self.concentrations = self.per_feature("concentrations", concentrations)
@@ -30,6 +33,11 @@ class Angles(Independent):
     @abstractmethod
     def winding(self, angles: Floats) -> Floats:
         """T×K×D from T×1×D: a distribution function that keeps rising, by 1 for each turn."""
+
+    @property
+    def means_by_step(self) -> Floats:
+        """1×K×D, or T×K×D under a formula."""
+        return np.moveaxis(self.over_time(self.means), -1, 0)
 
     def tails(self, encoded: Floats) -> Floats:
         """With the circle cut at ±π. An angle on the cut is at both ends, so it gets NaN."""

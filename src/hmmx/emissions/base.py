@@ -5,9 +5,9 @@ from __future__ import annotations
 import inspect
 import typing
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,9 @@ from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx import engine
+
+Reader: TypeAlias = Callable[[str, int], NDArray[Any]]
+"""Gives the values of a column, at a lag, for some rows."""
 
 _SETTLING_ROUNDS = 4
 _MOST_NUMERICAL_ROUNDS = 60
@@ -49,11 +52,25 @@ class Emissions(Part, ABC):
         family: the name in model files.
         n_features: D, the numbers in one observation, as the default `encode` expects them.
         names_its_columns: whether `encode` finds its own columns in a frame, by name.
+        has_formula: whether it reads covariates, and so is given the whole of a frame.
     """
 
     family: ClassVar[str]
     n_features: int = 1
     names_its_columns: bool = False
+    has_formula: bool = False
+
+    def __new__(cls, *values: Any, **arguments: Any) -> Self:
+        """With a formula in place of its means, a family gives a `Regression`."""
+        if "formula" not in arguments and "coefficients" not in arguments:
+            return super().__new__(cls)
+        if not {"formula", "coefficients"}.isdisjoint(inspect.signature(cls.__init__).parameters):
+            return super().__new__(cls)
+        from hmmx.emissions.regression import regression_of
+
+        if values:
+            raise HMMError(f"with a formula, give every argument of {cls.__name__} by its name.")
+        return typing.cast(Self, regression_of(cls, **arguments))
 
     # The distribution
 
@@ -68,6 +85,14 @@ class Emissions(Part, ABC):
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         """An observation for each of the given states, in a form that `encode` accepts."""
         raise HMMError(f"{type(self).__name__} emissions cannot be sampled.")
+
+    def given(self, read: Reader, states: Integers) -> Emissions:
+        """A family without formulas, whose state n is `states[n]` at row n of some covariates."""
+        if not self.has_formula:
+            return self.repeated(states)
+        parts: Mapping[str, Any] = self.parts
+        given = {name: part.given(read, states) for name, part in parts.items()}
+        return self.repeated(states).with_parts(given)
 
     def moments(self) -> tuple[Floats, Floats] | None:
         """The mean and the variance in each state (K or K×D), if the observations have them."""
@@ -85,6 +110,18 @@ class Emissions(Part, ABC):
         for wrong, complaint in self.outside_support(x):
             refuse(x, wrong, complaint)
         return x
+
+    def encode_sequences(self, values: Any, offsets: Integers) -> NDArray[Any]:
+        """Sequences laid end to end. Only a family that looks back minds where they meet."""
+        return self.encode(values)
+
+    def in_column(self, name: str, observed: Sequence[str]) -> Self:
+        """This family as the one for a column, in a model whose observations are `observed`."""
+        return self
+
+    def unscored_steps(self, encoded: NDArray[Any]) -> Integers:
+        """The steps at which something observed goes unscored, for want of an earlier row."""
+        return np.zeros(0, np.intp)
 
     def is_value(self, text: str) -> bool:
         """Whether this text is a single observation, and so is not to be split."""
@@ -143,9 +180,13 @@ class Emissions(Part, ABC):
 
     @classmethod
     def spec(cls, *arguments: Any, **options: Any) -> Spec[Self]:
-        """This family with options, to be fitted from nothing. They are those of `blank`."""
+        """This family with options, to be fitted from nothing: a `formula`, or those of `blank`."""
         signature = inspect.signature(cls.blank)
         valid = list(signature.parameters)[2:]
+        if "formula" not in valid and (formula := options.pop("formula", None)) is not None:
+            from hmmx.emissions.regression import RegressionSpec
+
+            return RegressionSpec.of(cls.spec(*arguments, **options), formula)
         for name in options.keys() - valid:
             hint = suggestion(name, valid) if valid else "It has none."
             raise HMMError(f"{cls.__name__} has no option {name!r}. {hint}")
@@ -229,9 +270,29 @@ class Spec(Generic[Family]):
     @property
     def names_its_columns(self) -> bool:
         nested = [each for each in self.options.values() if isinstance(each, Spec | Mapping)]
-        return self.family.names_its_columns or any(
+        return (self.has_formula or self.family.names_its_columns) or any(
             isinstance(each, Mapping) or each.names_its_columns for each in nested
         )
+
+    @property
+    def has_formula(self) -> bool:
+        """Whether this family, or a component of it, reads covariates."""
+        listed = (
+            each if isinstance(each, list | tuple) else [each] for each in self.options.values()
+        )
+        return any(isinstance(one, Spec) and one.has_formula for each in listed for one in each)
+
+    def in_column(self, name: str, observed: Sequence[str]) -> Self:
+        """As for a family with values."""
+
+        def placed(option: Any) -> Any:
+            if isinstance(option, list | tuple):
+                return list(map(placed, option))
+            return option.in_column(name, observed) if isinstance(option, Spec) else option
+
+        if not self.has_formula:
+            return self
+        return replace(self, options={key: placed(each) for key, each in self.options.items()})
 
     def survey(self, values: Any) -> Any:
         return self.family.survey(values, self.options)

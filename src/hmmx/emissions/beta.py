@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.independent import Independent
+from hmmx.emissions.links import LOGIT
 from hmmx.emissions.numeric import Extent, least_spreads, standardise
 from hmmx.emissions.special import deviance, log_peak
-from hmmx.parameters.constraints import Bounds, Positive
+from hmmx.parameters.constraints import Bounds, Constraint, Positive, UnitInterval
 
 
 class Beta(Independent):
     """Numbers between 0 and 1, with mean alpha / (alpha + beta). Both are K or K×D."""
 
     family = "beta"
-    constraints = {"alphas": Positive(), "betas": Positive()}
+    constraints: ClassVar[Mapping[str, Constraint]] = {"alphas": Positive(), "betas": Positive()}
 
     def __init__(self, alphas: Any, betas: Any) -> None:
         self.alphas = self.per_feature("alphas", alphas)
         self.betas = self.per_feature("betas", betas)
+
+    @classmethod
+    def by_mean(cls) -> type[Independent]:
+        return BetaByMean
 
     def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
         yield (
@@ -67,3 +72,30 @@ class Beta(Independent):
 
     def features(self, encoded: Floats) -> Floats:
         return standardise(np.arcsin(np.sqrt(encoded)))
+
+
+class BetaByMean(Beta):
+    """The form that a formula moves: the means, and `precisions`, which are alpha + beta."""
+
+    link = LOGIT
+    constraints = {"means": UnitInterval(), "precisions": Positive()}
+
+    def __init__(self, means: Any, precisions: Any) -> None:
+        self.means = self.per_feature("means", means)
+        self.precisions = self.per_feature("precisions", precisions)
+
+    @property
+    def alphas(self) -> Floats:  # type: ignore[override]
+        return self.means * self.precisions
+
+    @property
+    def betas(self) -> Floats:  # type: ignore[override]
+        return (1 - self.means) * self.precisions
+
+    def bounds(self, sample: Floats) -> dict[str, Bounds]:
+        highest = sum(each.high for each in super().bounds(sample).values())
+        return {"precisions": Bounds(high=highest)}
+
+    @classmethod
+    def blank(cls, survey: Extent, n_states: int) -> Self:
+        return cls(survey.for_each(n_states, 0.5), survey.for_each(n_states, 2))

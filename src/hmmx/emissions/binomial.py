@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.links import LOGIT
 from hmmx.emissions.numeric import Extent
 from hmmx.emissions.special import deviance, log_peak
 from hmmx.errors import HMMError
@@ -22,6 +23,8 @@ class Binomial(WholeNumbers):
     """Successes in `n_trials`, each with chance `probabilities[i]` in state i: K, or K×D."""
 
     family = "binomial"
+    link = LOGIT
+    mean_parameter = "probabilities"
     constraints = {"probabilities": UnitInterval()}
     priors = {"probabilities": float}
 
@@ -43,6 +46,15 @@ class Binomial(WholeNumbers):
         n, p = np.array(float(self.n_trials)), self.over_time(self.probabilities)
         peaks = log_peak(x) + log_peak(n - x) - log_peak(n)
         return peaks - deviance(x, n * p) - deviance(n - x, n * (1 - p))
+
+    def log_densities_at(self, predictors: Floats, x: Floats) -> Floats:
+        """A probability near 1 has lost its digits, so the rarer outcome is the one counted."""
+        rarer = np.where(predictors > 0, self.n_trials - x, x)
+        return self.at_predictors(-abs(predictors)).log_densities(rarer)
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        p = self.over_time(self.probabilities)
+        return x - self.n_trials * p, self.n_trials * p * (1 - p)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         return rng.binomial(self.n_trials, self.probabilities[states])

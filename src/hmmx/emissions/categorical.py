@@ -15,6 +15,13 @@ from hmmx.data.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, split_text
 from hmmx.emissions.base import Emissions
+from hmmx.emissions.contexts import (
+    context_features,
+    count_contexts,
+    named_contexts,
+    read_order,
+    with_contexts,
+)
 from hmmx.emissions.embedding import embed
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.constraints import Simplex
@@ -27,6 +34,7 @@ if TYPE_CHECKING:
     from hmmx import engine
 
 _POLICIES = ("error", "missing")
+_ONE_SEQUENCE = np.array([0, np.iinfo(np.int64).max])
 
 
 class Categorical(Emissions):
@@ -36,6 +44,8 @@ class Categorical(Emissions):
         probabilities: K×M, or named rows, which may leave out their zeros.
         symbols: the M names. By default those in the rows, or else 0, 1, 2…
         unknown: whether a symbol outside the alphabet is an "error" or a "missing" step.
+        order: how many earlier symbols each depends on. `probabilities` is then K×Mᵒʳᵈᵉʳ×M, with a
+            row for each of `contexts`. A symbol whose context is not all there is unscored.
     """
 
     family = "categorical"
@@ -46,18 +56,29 @@ class Categorical(Emissions):
         probabilities: Any,
         symbols: Iterable[object] | Alphabet | None = None,
         unknown: Literal["error", "missing"] = "error",
+        order: int = 0,
     ) -> None:
         if not isinstance(unknown, str) or unknown not in _POLICIES:
             raise HMMError(f"unknown={unknown!r} is no policy. {suggestion(unknown, _POLICIES)}")
         probabilities = with_labels(probabilities)
+        self.order = read_order(order)
         if symbols is None:
-            symbols = _symbols_in(probabilities)
+            symbols = _symbols_in(_rows_of(probabilities) if order else probabilities)
         alphabet = (
             symbols if symbols is None or isinstance(symbols, Alphabet) else Alphabet(symbols)
         )
         self.unknown = unknown
-        self.probabilities = self.per_state("probabilities", probabilities, (2,), alphabet)
-        n_symbols = self.probabilities.shape[1]
+        axes = [alphabet]
+        if order:
+            is_named = any(isinstance(each, Mapping) for each in _entries(probabilities))
+            axes.insert(0, named_contexts(alphabet, order) if alphabet and is_named else None)
+        self.probabilities = self.per_state("probabilities", probabilities, (1 + len(axes),), *axes)
+        n_symbols = self.probabilities.shape[-1]
+        if order and (n_rows := self.probabilities.shape[1]) != count_contexts(n_symbols, order):
+            raise HMMError(
+                f"with {n_symbols} symbols and order {order}, each state needs "
+                f"{n_symbols**order} rows of probabilities, one for each context, not {n_rows}."
+            )
         self.alphabet = alphabet or Alphabet.numbered(n_symbols)
         if len(self.alphabet) != n_symbols:
             raise HMMError(
@@ -68,14 +89,39 @@ class Categorical(Emissions):
     def symbols(self) -> tuple[Name, ...]:
         return self.alphabet.names
 
+    @property
+    def contexts(self) -> tuple[Name, ...]:
+        """Every run of `order` symbols, oldest first, in the order of a state's rows."""
+        return named_contexts(self.alphabet, self.order).names
+
+    @property
+    def lookback(self) -> int:
+        return self.order
+
+    def axes(self, name: str, states: Alphabet) -> tuple[Alphabet | None, ...]:
+        contexts = [named_contexts(self.alphabet, self.order)] if self.order else []
+        return states, *contexts, self.alphabet
+
     def parameters(self) -> dict[str, Any]:
-        return {**super().parameters(), "symbols": self.symbols, "unknown": self.unknown}
+        options = {"symbols": self.symbols, "unknown": self.unknown}
+        return super().parameters() | options | ({"order": self.order} if self.order else {})
 
     def replace(self, **changes: Any) -> Self:
         return super().replace(**{"symbols": self.alphabet, **changes})
 
     def encode(self, values: Any) -> Integers:
-        """The code of each symbol, and M where it is missing."""
+        """The code of each symbol in its context, if any. The last code is for a missing step."""
+        return (
+            self.encode_sequences(values, _ONE_SEQUENCE) if self.order else self.plain_codes(values)
+        )
+
+    def encode_sequences(self, values: Any, offsets: Integers) -> Integers:
+        if not self.order:
+            return self.encode(values)
+        return with_contexts(self.plain_codes(values), offsets, len(self.alphabet), self.order)
+
+    def plain_codes(self, values: Any) -> Integers:
+        """The code of each symbol alone, and M where it is missing."""
         return self.alphabet.encode(values, self.unknown == "missing")
 
     def is_value(self, text: str) -> bool:
@@ -92,15 +138,23 @@ class Categorical(Emissions):
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         from hmmx.engine.sampling import draw_from_rows
 
+        if self.order:
+            raise HMMError("symbols with an order can be sampled alone or in a column, not mixed.")
         return self.alphabet.decode(draw_from_rows(self.probabilities, states, rng))
 
     def missing_steps(self, encoded: Integers) -> Integers:
-        return np.flatnonzero(encoded == len(self.alphabet))
+        return np.flatnonzero(encoded >= self.probabilities[0].size)
+
+    def unscored_steps(self, encoded: Integers) -> Integers:
+        if not self.order:
+            return super().unscored_steps(encoded)
+        return np.flatnonzero(encoded == self.probabilities[0].size)
 
     def statistics(self, encoded: Integers, posteriors: Floats) -> Statistics:
         from hmmx.emissions.kernels import sums_by_code
 
-        return {"counts": sums_by_code(encoded, posteriors, len(self.alphabet) + 1)[:-1].T}
+        sums = sums_by_code(encoded, posteriors, self.probabilities[0].size + 2)
+        return {"counts": sums[:-2].T.reshape(self.probabilities.shape)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         shares = rules.shares("probabilities", statistics["counts"], self.probabilities)
@@ -123,30 +177,55 @@ class Categorical(Emissions):
         n_states: int,
         symbols: Iterable[object] | None = None,
         unknown: Literal["error", "missing"] = "error",
+        order: int = 0,
     ) -> Self:
         """The symbols are by default those in the data, sorted."""
         alphabet = Alphabet((in_order(survey) or [0]) if symbols is None else symbols)
-        shape, remedy = (n_states, len(alphabet)), "Fit fewer states, or pool the rare symbols."
+        size, remedy = len(alphabet), "Fit fewer states, or pool the rare symbols."
+        shape = (
+            [n_states, count_contexts(size, order), size] if read_order(order) else [n_states, size]
+        )
         limits.check_size("probabilities", *shape, limit=limits.MAX_PARAMETER_CELLS, remedy=remedy)
-        return cls(np.full((n_states, len(alphabet)), 1 / len(alphabet)), alphabet, unknown)
+        return cls(np.full(shape, 1 / size), alphabet, unknown, order)
 
     def features(self, encoded: Integers) -> Floats:
+        if self.order:
+            return context_features(encoded, self.probabilities.mean(axis=0), self.n_states)
         return embed(encoded, len(self.alphabet), self.n_states)
 
     def positions(self) -> Floats:
         """States that favour early symbols come first."""
-        return self.probabilities @ np.arange(len(self.alphabet), dtype=np.float64)[:, None]
+        codes = np.arange(len(self.alphabet), dtype=np.float64)
+        by_context = (self.probabilities @ codes).reshape(self.n_states, -1)
+        return np.hstack([by_context.mean(axis=1, keepdims=True), by_context[:, 1:]])
+
+    @property
+    def _by_code(self) -> Floats:
+        """Each state's probability of each code but the last. An unscored symbol counts as 1."""
+        table = self.probabilities.reshape(self.n_states, -1)
+        return np.hstack([table, np.ones((self.n_states, 1))]) if self.order else table
 
     @cached_property
     def _log_table(self) -> Floats:
         with np.errstate(divide="ignore"):
-            return np.vstack([np.log(self.probabilities.T), np.zeros(self.n_states)])
+            return np.vstack([np.log(self._by_code.T), np.zeros(self.n_states)])
 
     @cached_property
     def _symbol_table(self) -> engine.SymbolTable:
         from hmmx import engine
 
-        return engine.SymbolTable(self.probabilities)
+        return engine.SymbolTable(self._by_code)
+
+
+def _entries(given: Any) -> list[Any]:
+    """What a mapping or a list holds. An array holds no names, and so counts as empty."""
+    if isinstance(given, Mapping):
+        return list(given.values())
+    return list(given) if isinstance(given, list | tuple) else []
+
+
+def _rows_of(tables: Any) -> list[Any]:
+    return [row for table in _entries(tables) for row in _entries(table)]
 
 
 def _symbols_in(probabilities: Any) -> list[Name] | None:

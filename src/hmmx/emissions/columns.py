@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,8 @@ from hmmx.parameters.derivatives import Derivatives, prefixed
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics, total
 
+_Reading = TypeVar("_Reading", Emissions, Spec)
+
 
 class Columns(Composite):
     """A family for each column: `Columns({"step": Gamma(...), "angle": VonMises(...)})`.
@@ -36,7 +38,8 @@ class Columns(Composite):
     def __init__(self, columns: Mapping[str, Emissions]) -> None:
         if not isinstance(columns, Mapping) or not columns:
             raise HMMError(f"Columns takes a dict of families by column, not {columns!r:.60}.")
-        self.parts = self._read_parts({str(name): each for name, each in columns.items()}, "column")
+        parts = self._read_parts({str(name): each for name, each in columns.items()}, "column")
+        self.parts = {name: part.in_column(name, list(parts)) for name, part in parts.items()}
         self.n_features = sum(part.n_features for part in self.parts.values())
 
     @property
@@ -55,7 +58,16 @@ class Columns(Composite):
 
     def encode(self, values: Any) -> NDArray[Any]:
         """A structured array, with a field for each column."""
-        return from_columns(_by_column(values, list(self.parts), lambda n: self.parts[n].encode))
+        return from_columns(_by_column(values, self.parts, lambda part, x: part.encode(x)))
+
+    def encode_sequences(self, values: Any, offsets: Integers) -> NDArray[Any]:
+        return from_columns(
+            _by_column(values, self.parts, lambda part, x: part.encode_sequences(x, offsets))
+        )
+
+    def unscored_steps(self, encoded: NDArray[Any]) -> Integers:
+        steps: Integers = reduce(np.union1d, self._each("unscored_steps", encoded).values())
+        return steps
 
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         densities: Floats = total(list(self._each("log_density", encoded).values()))
@@ -108,8 +120,7 @@ class Columns(Composite):
 
     @classmethod
     def survey(cls, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        specs = _specs(options.get("columns"))
-        return _by_column(values, list(specs), lambda name: specs[name].survey)
+        return _by_column(values, _specs(options.get("columns")), lambda spec, x: spec.survey(x))
 
     @classmethod
     def blank(cls, survey: dict[str, Any], n_states: int, columns: Mapping[str, Any] = {}) -> Self:
@@ -150,16 +161,24 @@ def as_spec(family: Any) -> Spec:
 def _specs(columns: Any) -> dict[str, Spec]:
     if not isinstance(columns, Mapping) or not columns:
         raise HMMError("give a family for each column, as in {'step': hmmx.Gamma}.")
-    return {str(name): as_spec(family) for name, family in columns.items()}
+    specs = {str(name): as_spec(family) for name, family in columns.items()}
+    return {name: spec.in_column(name, list(specs)) for name, spec in specs.items()}
 
 
 def _by_column(
-    values: Any, names: Sequence[str], reader: Callable[[str], Callable[[Any], Any]]
+    values: Any, families: Mapping[str, _Reading], read: Callable[[_Reading, Any], Any]
 ) -> dict[str, Any]:
+    """What each family makes of its own column or, if it has a formula, of the whole table."""
+    has_formulas = any(each.has_formula for each in families.values())
+    if has_formulas:
+        values = as_array(values)
+    columns = dict(zip(families, _split(values, list(families)), strict=True))
+    if has_formulas and not values.dtype.names:
+        values = as_array(columns)
     results = {}
-    for name, column in zip(names, _split(values, names), strict=True):
+    for name, family in families.items():
         with _in_column(name):
-            results[name] = reader(name)(column)
+            results[name] = read(family, values if family.has_formula else columns[name])
     return results
 
 
@@ -168,7 +187,8 @@ def _in_column(name: str) -> Iterator[None]:
     try:
         yield
     except StepError as error:
-        subject = f"{error.subject} in column {name!r}"
+        is_of_a_formula = error.subject.startswith(("the covariate", "the term"))
+        subject = error.subject if is_of_a_formula else f"{error.subject} in column {name!r}"
         raise StepError(subject, error.index, error.complaint) from None
     except HMMError as error:
         raise HMMError(f"column {name!r}: {error}") from None

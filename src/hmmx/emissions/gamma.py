@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, digamma_gap, log_peak
 from hmmx.parameters.constraints import Bounds, Positive
@@ -24,6 +25,8 @@ class Gamma(Amounts):
     """
 
     family = "gamma"
+    link = LOG
+    mean_parameter = "scales"
     constraints = {"shapes": Positive(), "scales": Positive()}
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:
@@ -35,6 +38,13 @@ class Gamma(Amounts):
         shapes = self.over_time(self.shapes)
         falls = deviance(shapes, x / self.over_time(self.scales)) + np.log(x)
         return log_peak(shapes) + np.log(shapes) - falls
+
+    def with_means(self, means: Floats) -> Self:
+        return self.unchecked(scales=means / self.shapes)
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        shapes = (x > 0) * self.over_time(self.shapes)
+        return x / self.over_time(self.scales) - shapes, shapes
 
     def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
         return rng.gamma(self.shapes[states], self.scales[states])

@@ -12,6 +12,7 @@ from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions import correlated, normal_update
 from hmmx.emissions.independent import Independent
+from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.constraints import Bounds, Constraint, Covariance, Positive, Real
@@ -38,6 +39,8 @@ class Gaussian(Independent):
     """
 
     family = "gaussian"
+    link = IDENTITY
+    is_shifted_by_its_mean = True
     constraints = {"means": Real(), "variances": Positive()}
     priors = dict.fromkeys(("means", "variances", "covariances"), PseudoData)
 
@@ -151,7 +154,9 @@ class Gaussian(Independent):
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((len(states), self.n_features))
-        if self.is_correlated:
+        if self.is_correlated and self.n_states >= len(states):  # As under a formula.
+            noise = (np.linalg.cholesky(self.spreads[states]) @ noise[..., None])[..., 0]
+        elif self.is_correlated:
             for state, factor in enumerate(np.linalg.cholesky(self.spreads)):
                 steps = states == state
                 noise[steps] = noise[steps] @ factor.T

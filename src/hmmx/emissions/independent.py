@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.base import Emissions
+from hmmx.emissions.links import Link
 from hmmx.emissions.numeric import not_counts, tails_of
 from hmmx.errors import HMMError
 from hmmx.parameters.derivatives import Derivatives
@@ -30,7 +31,19 @@ class Independent(Emissions):
     """A family gives `log_densities` and `constraints`, as if nothing were ever missing.
 
     Where the M step has a closed form, `terms` and `update` make a fit quicker.
+
+    A family takes a formula once it names a `link` and a `mean_parameter`. That parameter may then
+    have a value for each step, K×D×T, which `over_time` lets through.
+
+    Attributes:
+        link: how the sum of a formula's terms, the predictor, gives the mean.
+        mean_parameter: the parameter that the formula takes over.
+        is_shifted_by_its_mean: whether an observation is its mean plus noise.
     """
+
+    link: ClassVar[Link | None] = None
+    mean_parameter: ClassVar[str] = "means"
+    is_shifted_by_its_mean: ClassVar[bool] = False
 
     @abstractmethod
     def log_densities(self, x: Floats) -> Floats:
@@ -67,14 +80,35 @@ class Independent(Emissions):
         return values.reshape(self.n_states, -1)
 
     def over_time(self, values: Floats) -> Floats:
-        """A parameter as K×D×1."""
-        return values.reshape(self.n_states, -1, 1)
+        """A parameter as K×D×1, unless it has a value for each step already."""
+        return values if values.ndim == 3 else values.reshape(self.n_states, -1, 1)
+
+    @classmethod
+    def by_mean(cls) -> type[Independent]:
+        """This family in a form whose other parameters stay put while a formula moves the mean."""
+        return cls
+
+    def with_means(self, means: Floats) -> Self:
+        """An unchecked copy with these means, and the other parameters as they are."""
+        return self.unchecked(**{self.mean_parameter: means})
+
+    def at_predictors(self, predictors: Floats) -> Self:
+        assert self.link is not None
+        return self.with_means(self.link.mean(predictors))
+
+    def log_densities_at(self, predictors: Floats, x: Floats) -> Floats:
+        """K×D×T, given as many predictors."""
+        return self.at_predictors(predictors).log_densities(x)
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats] | None:
+        """The slopes of `log_densities` by the predictor, and the information. None differences."""
+        return None
 
     def log_density(self, encoded: Floats) -> Floats:
         result = np.empty((len(encoded), self.n_states))
 
         def fill(steps: slice) -> None:
-            x, gaps = _time_last(encoded[steps])
+            x, gaps = time_last(encoded[steps])
             densities = self.log_densities(x)
             if gaps is not None:
                 densities = np.where(gaps, 0, densities)
@@ -115,7 +149,7 @@ class Independent(Emissions):
         """The total of `sums(x, weights)` over blocks of steps. A missing value has no weight."""
 
         def block(steps: slice) -> Statistics:
-            x, gaps = _time_last(encoded[steps])
+            x, gaps = time_last(encoded[steps])
             weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
             return sums(x, weights if gaps is None else weights * ~gaps)
 
@@ -153,7 +187,7 @@ class WholeNumbers(Independent):
         return super()._summed(sums, counts, sums_by_code(codes, posteriors, len(counts)))
 
 
-def _time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
+def time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
     """D×T values, and their gaps. A value that was seen stands in, since it can be scored."""
     x = np.ascontiguousarray(encoded.T)
     gaps = np.isnan(x)

@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.parameters.constraints import Bounds, Positive, Real
 from hmmx.parameters.rules import Rules, ratio
@@ -19,6 +20,8 @@ class LogNormal(Amounts):
     """log x has mean `locations` and standard deviation `scales`. All parameters are K or K×D."""
 
     family = "log_normal"
+    link = IDENTITY
+    mean_parameter = "locations"
     constraints = {"locations": Real(), "scales": Positive()}
 
     def __init__(self, locations: Any, scales: Any, zero_masses: Any = None) -> None:
@@ -30,6 +33,11 @@ class LogNormal(Amounts):
         logs, scales = np.log(x), self.over_time(self.scales)
         squares = ((logs - self.over_time(self.locations)) / scales) ** 2
         return -0.5 * squares - np.log(scales * math.sqrt(2 * math.pi)) - logs
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        precisions = (x > 0) / self.over_time(self.scales) ** 2
+        deviations = np.log(np.where(x > 0, x, 1)) - self.over_time(self.locations)
+        return precisions * deviations, precisions
 
     def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
         return rng.lognormal(self.locations[states], self.scales[states])

@@ -47,9 +47,13 @@ class Mixture(Composite):
         self.parts = self._read_parts({str(c): p for c, p in enumerate(components)}, "component")
         first = self.components[0]
         if any(_form(each) != _form(first) for each in self.components):
-            raise HMMError("the components must all take the same features, symbols or columns.")
+            raise HMMError(
+                "the components must all take the same features, symbols or columns, "
+                "and have the same formula or order if they have one."
+            )
         self.n_features, self.tied = first.n_features, bool(tied)
         self.names_its_columns = first.names_its_columns
+        self.has_formula = first.has_formula
         if tied and not all(
             isinstance(each, Gaussian) and np.array_equal(each.spreads, self._gaussians[0].spreads)
             for each in self.components
@@ -84,6 +88,18 @@ class Mixture(Composite):
         for each in strict:
             each.encode(values)
         return super().encode(values)
+
+    def encode_sequences(self, values: Any, offsets: Integers) -> NDArray[Any]:
+        if not self.lookback:
+            return self.encode(values)
+        encoded, *_ = (each.encode_sequences(values, offsets) for each in self.components)
+        return encoded
+
+    def in_column(self, name: str, observed: Sequence[str]) -> Self:
+        return self._changed(lambda _, part: part.in_column(name, observed))
+
+    def unscored_steps(self, encoded: NDArray[Any]) -> Integers:
+        return self.components[0].unscored_steps(encoded)
 
     def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
         is_outside = np.ones(len(x), bool)
@@ -269,4 +285,5 @@ def _form(family: Emissions) -> object:
         return _form(family.components[0])
     if isinstance(family, Composite):
         return [(name, _form(part)) for name, part in family.parts.items()]
-    return family.n_features, getattr(family, "alphabet", None)
+    traits = ("n_features", "lookback", "alphabet", "formula", "response")
+    return [getattr(family, name, None) for name in traits]

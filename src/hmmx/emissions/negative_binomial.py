@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, digamma_gap, log_peak
 from hmmx.parameters.constraints import Bounds, NonNegative, Positive
@@ -22,6 +23,7 @@ class NegativeBinomial(WholeNumbers):
     """Counts with mean μ = `means[i]` and variance μ + μ² / `sizes[i]`. Both are K or K×D."""
 
     family = "negative_binomial"
+    link = LOG
     constraints = {"means": NonNegative(), "sizes": Positive(_LEAST_SIZE)}
 
     def __init__(self, means: Any, sizes: Any) -> None:
@@ -35,6 +37,11 @@ class NegativeBinomial(WholeNumbers):
         scale = trials / (means + sizes)
         peaks = log_peak(sizes) + log_peak(x) - log_peak(trials) - np.log1p(x / sizes)
         return peaks - deviance(sizes, scale * sizes) - deviance(x, scale * means)
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        means, sizes = self.over_time(self.means), self.over_time(self.sizes)
+        shares = sizes / (sizes + means)
+        return (x - means) * shares, means * shares
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         return rng.poisson(rng.gamma(self.sizes[states], (self.means / self.sizes)[states]))

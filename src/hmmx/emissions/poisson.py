@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, log_peak
 from hmmx.parameters.constraints import NonNegative
@@ -23,6 +24,8 @@ class Poisson(WholeNumbers):
     """Counts with mean `rates[i]` in state i: K rates, or K×D for independent counts."""
 
     family = "poisson"
+    link = LOG
+    mean_parameter = "rates"
     constraints = {"rates": NonNegative()}
     priors = {"rates": PseudoData}
 
@@ -35,6 +38,10 @@ class Poisson(WholeNumbers):
             logs: Floats = x * np.log(rates) - rates
             return logs - _LOG_FACTORIALS[x.astype(np.intp)]
         return log_peak(x) - deviance(x, rates)
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        rates = self.over_time(self.rates)
+        return x - rates, rates
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         return rng.poisson(self.rates[states])

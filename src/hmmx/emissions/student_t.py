@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.independent import Independent
+from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads, standardise
 from hmmx.emissions.special import digamma_gap, log_peak
 from hmmx.parameters.constraints import Bounds, Positive, Real
@@ -22,6 +23,9 @@ class StudentT(Independent):
     """Student's t, shifted by `locations` and stretched by `scales`. All three are K or K×D."""
 
     family = "student_t"
+    link = IDENTITY
+    mean_parameter = "locations"
+    is_shifted_by_its_mean = True
     constraints = {
         "locations": Real(),
         "scales": Positive(),
@@ -40,6 +44,11 @@ class StudentT(Independent):
         heights = gammas - np.log(self.over_time(self.scales) * math.sqrt(2 * math.pi))
         with np.errstate(over="ignore"):
             return heights - (half + 0.5) * np.log1p(self._standardised(x) ** 2 * (0.5 / half))
+
+    def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        z, degrees = self._standardised(x), self.over_time(self.degrees_of_freedom)
+        precisions, scales = (degrees + 1) / (degrees + z**2), self.over_time(self.scales)
+        return precisions * z / scales, precisions / scales**2
 
     def _standardised(self, x: Floats) -> Floats:
         return (x - self.over_time(self.locations)) / self.over_time(self.scales)

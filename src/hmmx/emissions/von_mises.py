@@ -39,7 +39,7 @@ class VonMises(Angles):
         from scipy import stats
 
         concentrations = np.maximum(self.table(self.concentrations), 1e-300)
-        reached: Floats = stats.vonmises(concentrations, self.table(self.means)).cdf(angles)
+        reached: Floats = stats.vonmises(concentrations, self.means_by_step).cdf(angles)
         return reached
 
     def terms(self, x: Floats) -> dict[str, Floats]:

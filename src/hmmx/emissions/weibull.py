@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.parameters.constraints import Bounds, Positive
 
@@ -16,6 +17,8 @@ class Weibull(Amounts):
     """An amount exceeds x with probability exp(−(x / scale)^shape). Parameters are K or K×D."""
 
     family = "weibull"
+    link = LOG
+    mean_parameter = "scales"
     constraints = {"shapes": Positive(), "scales": Positive()}
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:
@@ -29,6 +32,11 @@ class Weibull(Amounts):
         with np.errstate(over="ignore"):
             densities: Floats = np.log(shapes) - logs + log_hazards - np.exp(log_hazards)
             return densities
+
+    def with_means(self, means: Floats) -> Self:
+        from scipy.special import gammaln
+
+        return self.unchecked(scales=means * np.exp(-gammaln(1 + 1 / self.shapes)))
 
     def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
         return self.scales[states] * rng.weibull(self.shapes[states])

@@ -46,7 +46,7 @@ class WrappedCauchy(Angles):
         return wrapped(self.means[states] + 2 * np.arctan(tangents))
 
     def winding(self, angles: Floats) -> Floats:
-        turns, rho = angles - self.table(self.means), self.table(self.concentrations)
+        turns, rho = angles - self.means_by_step, self.table(self.concentrations)
         lead = np.arctan2(rho * np.sin(turns), 1 - rho + rho * versine(turns))
         reached: Floats = (turns + 2 * lead) / (2 * math.pi)
         return reached

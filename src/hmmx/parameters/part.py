@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Booleans, Floats
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
 from hmmx.frozen import Frozen
@@ -135,10 +135,14 @@ class Part(Frozen):
         return float if isinstance(self.constraint(name), Simplex) else self.priors.get(name)
 
     def differenced(
-        self, log_densities: Callable[[Self], Floats], weights: Floats, with_information: bool
+        self,
+        log_densities: Callable[[Self], Floats],
+        weights: Floats,
+        with_information: bool,
+        names: Sequence[str] | None = None,
     ) -> dict[tuple[str, ...], BlockDerivatives]:
         """The derivatives of Σ weights × log densities, which are both B×T, by differences."""
-        constraints = {name: self.constraint(name) for name in self._typed}
+        constraints = {name: self.constraint(name) for name in names or self._typed}
         free = {name: each.to_free(getattr(self, name)) for name, each in constraints.items()}
         sizes = [
             abs(free[n]) * (1 if each.has_units else np.nan) for n, each in constraints.items()
@@ -188,6 +192,13 @@ class Part(Frozen):
         parts = {name: part.unscaled() for name, part in self.parts.items()}
         return twin.with_parts(parts) if parts else twin
 
+    def repeated(self, states: Integers) -> Self:
+        """As `unchecked`, with a copy of the state that each entry of `states` names."""
+        parts = {name: part.repeated(states) for name, part in self.parts.items()}
+        twin = self.with_parts(parts, **{name: getattr(self, name)[states] for name in self._typed})
+        vars(twin).update(n_states=len(states), states=None)
+        return twin
+
     def checked(self) -> Self:
         """The same values, passed through the constructor."""
         return self.take(range(self.n_states))
@@ -225,11 +236,11 @@ class Part(Frozen):
         name: str,
         given: Any,
         ndim: tuple[int, ...] = (1, 2),
-        columns: Alphabet | None = None,
+        *columns: Alphabet | None,
     ) -> Floats:
         """Read, check and record a parameter that has a value, row or matrix for each state.
 
-        It may be an array or a mapping by state. `columns` names the entries of a row.
+        It may be an array or a mapping by state. `columns` name the entries along further axes.
         """
         given = with_labels(given)
         if isinstance(given, Mapping):
@@ -237,7 +248,7 @@ class Part(Frozen):
             if self.states is None:
                 self.states = named
             _positions(self.states, named, name)
-        axes = (self.states, columns)
+        axes = (self.states, *columns)
         numbers = read_numbers(name, given, axes)
         if len(numbers.shape) not in ndim or 0 in numbers.shape:
             forms = " or ".join(("value", "row", "matrix")[each - 1] for each in ndim)
