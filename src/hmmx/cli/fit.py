@@ -24,6 +24,9 @@ _FAMILY_HELP = (
 )
 _STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
 _FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
+_START_HELP = "Hold the start at this distribution, and do not learn it."
+_NAMES_HELP = "Names for the states, lowest first, as in calm,wild."
+_ORDER_HELP = "What the states rise in: level, spread or a parameter. By default, what parts them."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
 Covariance = Literal["diagonal", "full", "spherical", "tied"]
 
@@ -49,11 +52,17 @@ def fit(
     stationary: Annotated[
         bool, Option("--stationary", help="Start in the stationary distribution.")
     ] = False,
+    start: Annotated[Literal["uniform", "stationary"] | None, Option(help=_START_HELP)] = None,
     end: Annotated[bool, Option("--end", help="Learn end probabilities too.")] = False,
     fixed: Annotated[list[str] | None, Option(metavar="NAME", help=_FIXED_HELP)] = None,
     prior: Annotated[
         float | None, Option(min=0, help="A pseudo-count for all probabilities.")
     ] = None,
+    floor: Annotated[
+        float | None, Option(help="The least value of every variance and scale.")
+    ] = None,
+    names: Annotated[str | None, Option(metavar="A,B", help=_NAMES_HELP)] = None,
+    order_by: Annotated[str | None, Option(metavar="WHAT", help=_ORDER_HELP)] = None,
     criterion: Annotated[Literal["aic", "bic"], Option(help="What picks from a range.")] = "bic",
     restarts: Annotated[int | None, Option(min=1, help="How many starts to try.")] = None,
     max_iter: Annotated[int, Option(min=0, help="The most updates from one start.")] = 1000,
@@ -83,28 +92,33 @@ def fit(
     chosen = choose_format(format, output, ["json", "toml"], "json")
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
+    settings |= {"start": start, "floor": floor, "order_by": order_by}
     sizes = _sizes(states)
-    start: Any
+    if names is not None:
+        if model or isinstance(sizes, Sequence):
+            raise HMMError("--names is for one number of states, fitted without --model.")
+        settings["states"] = [name.strip() for name in names.split(",")]
+    origin: Any
     if model:
         if family or states or labels or covariance or trials or components > 1 or end:
             raise HMMError(
                 "--model already says what the model is. Leave out --family, --states, --labels, "
                 "--covariance, --trials, --components and --end."
             )
-        start = load(model)
-        found = read_data(data, model=start, **reading)
+        origin = load(model)
+        found = read_data(data, model=origin, **reading)
         x = found.sequences
     else:
         if fixed and fixed != ["start"]:
             raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
-        if not states and not labels:
+        if not (states or labels or names):
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
         specs = read_specs(family or [], covariance, components, trials)
-        found, start, x, settings["labels"] = read_for(specs, data, labels, reading)
+        found, origin, x, settings["labels"] = read_for(specs, data, labels, reading)
 
     # Opened first, so that a path that cannot be written is found before a long fit.
     with open_output(output) as file:
-        best, selection = _fit(x, start, sizes, criterion, settings)
+        best, selection = _fit(x, origin, sizes, criterion, settings)
         if output or format:
             file.write(dumps(best.model, chosen))
     model_is_on_stdout = str(output) == "-" or (format and not output)
@@ -139,7 +153,7 @@ def _sizes(states: str | None) -> Sequence[int] | int | None:
 
 def _fit(
     x: Any,
-    start: Any,
+    origin: Any,
     sizes: Sequence[int] | int | None,
     criterion: Literal["aic", "bic"],
     settings: dict[str, Any],
@@ -153,6 +167,6 @@ def _fit(
 
     with progress("Fitting") as update:
         if not isinstance(sizes, Sequence):
-            return learning.fit(x, start, sizes, callback=show, **settings), None
-        selection = learning.select(x, start, sizes, criterion, callback=show, **settings)
+            return learning.fit(x, origin, sizes, callback=show, **settings), None
+        selection = learning.select(x, origin, sizes, criterion, callback=show, **settings)
         return selection.best, selection

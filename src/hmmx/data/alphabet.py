@@ -215,10 +215,17 @@ class Alphabet(Frozen):
     def _one_column(self, array: NDArray[Any]) -> NDArray[Any]:
         if columns := array.dtype.names:
             if len(columns) > 1:
-                raise HMMError(f"{self.noun}s come in one column. Choose one of {columns}.")
+                remedy = self._for_several_columns(columns)
+                raise HMMError(f"{self.noun}s come in one column. Choose one of {columns}.{remedy}")
             array = array[columns[0]]
         if array.ndim == 1:
             return array
+        if array.ndim == 2 and array.shape[0] > array.shape[1] > 1 and self.noun == "symbol":
+            shape = f"{array.shape[0]:,} rows and {array.shape[1]:,} columns"
+            raise HMMError(
+                f"symbols come in one column, but this has {shape}.{self._for_several_columns()} "
+                "If instead each row is a sequence, wrap the rows in hmmx.Sequences."
+            )
         if array.shape[1:] != (1,):
             raise self._not_flat()
         return array[:, 0]
@@ -226,7 +233,16 @@ class Alphabet(Frozen):
     def _not_flat(self) -> HMMError:
         return HMMError(
             f"a sequence has one {self.noun} at each step, but this has lists or rows. "
-            "Wrap several sequences in hmmx.Sequences."
+            f"Wrap several sequences in hmmx.Sequences.{self._for_several_columns()}"
+        )
+
+    def _for_several_columns(self, names: Sequence[str] = ("a", "b")) -> str:
+        if self.noun != "symbol":
+            return ""
+        families = ", ".join(f"{name!r}: hmmx.Categorical" for name in names[:3])
+        return (
+            " To model several columns of symbols, name them and give a dict of families: "
+            f"{{{families}{', ...' * (len(names) > 3)}}} in a fit, or hmmx.Columns in a model."
         )
 
     def _unknown(self, value: object, index: Any) -> StepError:

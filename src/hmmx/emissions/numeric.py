@@ -116,6 +116,8 @@ def encode_numbers(values: Any, n_features: int | None = None, finite: bool = Tr
             if columns
             else "Give one row for each step, and wrap several sequences in hmmx.Sequences."
         )
+        if len(x) == n_features and not columns:
+            remedy = f"It looks transposed, with a row for each feature. {remedy}"
         given = "1 feature" if x.shape[1] == 1 else f"{x.shape[1]} features"
         raise HMMError(f"{given} given, but the model has {n_features}. {remedy}")
     # A finite sum shows that every value is finite, in less time than asking each.

@@ -59,11 +59,25 @@ def _divisors(
     if (wrong := errors > ROUNDED).any():
         row = int(wrong.argmax())
         subject = place(name, [row], axes) if len(rows.shape) > 1 else name
+        remedy = "Correct an entry, or divide the row by its sum."
+        if _is_transposed(rows, end):
+            remedy = (
+                "Its columns do sum to 1, so it looks transposed. Give a row for each state, "
+                "holding the probabilities of what follows from that state."
+            )
         raise HMMError(
             f"{subject}{'' if end is None else ' with its end probability'} sums to "
-            f"{sums[row]:.12g}, not 1. Correct an entry, or divide the row by its sum."
+            f"{sums[row]:.12g}, not 1. {remedy}"
         )
     return np.where(errors > EXACT, sums, 1.0)
+
+
+def _is_transposed(rows: Numbers, end: Numbers | None) -> bool:
+    if len(rows.shape) != 2:
+        return False
+    with np.errstate(over="ignore"):
+        sums = rows.typed.sum(axis=0) + (0 if end is None else end.typed)
+    return bool((np.abs(sums - 1) <= ROUNDED).all())
 
 
 def _divided(numbers: Numbers, divisors: Floats, summands: tuple[Numbers, ...]) -> Numbers:

@@ -17,6 +17,22 @@ Shape = tuple[int, ...]
 _NEARLY_ZERO = 1e-15
 
 
+class _Unset(float):
+    """A default that prints, compares and is copied as hmmlearn's, but was chosen by nobody."""
+
+
+UNSET_MIN_COVAR = _Unset(0.001)
+
+
+def floor_from(min_covar: Any) -> float | None:
+    """The default is no floor, since it would flatten data in small units, such as returns."""
+    if min_covar is None or isinstance(min_covar, _Unset):
+        return None
+    if not isinstance(min_covar, numbers.Real) or not 0 <= float(min_covar) < np.inf:
+        raise HMMError(f"min_covar is {min_covar!r:.60}. Give a number, 0 or more.")
+    return float(min_covar) or None
+
+
 def choice(name: str, value: Any, valid: Collection[str]) -> str:
     if not isinstance(value, str) or value not in valid:
         raise HMMError(f"{name} is {value!r:.60}. {suggestion(value, valid)}")

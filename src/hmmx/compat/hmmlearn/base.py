@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.compat.hmmlearn.arguments import choice, dirichlet, seed, width
+from hmmx.compat.hmmlearn.arguments import choice, dirichlet, floor_from, seed, width
 from hmmx.compat.hmmlearn.attributes import CHAIN, Attributes
 from hmmx.compat.hmmlearn.monitor import ConvergenceMonitor
 from hmmx.compat.hmmlearn.training import Training
@@ -65,7 +65,8 @@ class BaseHMM(Attributes):
         }
         fixed = {each.native for letter, each in self._letters.items() if letter not in self.params}
         n_iter = min(whole_number("n_iter", each.n_iter) for each in (self, self.monitor_))
-        training = Training(self._data(steps, lengths), prior, fixed, self.monitor_, n_iter)
+        data, floor = self._data(steps, lengths), floor_from(getattr(self, "min_covar", None))
+        training = Training(data, prior, fixed, self.monitor_, n_iter, floor)
 
         self.monitor_._reset()
         if len(kept) == len(self._letters):

@@ -8,6 +8,7 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.compat.hmmlearn.arguments import (
+    UNSET_MIN_COVAR,
     broadcast,
     floats,
     for_all_features,
@@ -26,7 +27,7 @@ class GaussianHMM(BaseHMM):
 
     Args:
         covariance_type: "spherical", "diag", "full", or "tied" for one full matrix in all states.
-        min_covar: accepted, but not needed: the floor on variances follows the data's units.
+        min_covar: if given, the least variance. Otherwise the floor follows the data's units.
         means_prior, means_weight: so many imaginary observations at this mean.
         covars_prior: added to each sum of squares. By default nothing is.
         covars_weight: imaginary observations for that, plus 1; or for matrices, plus `n_features`.
@@ -38,7 +39,7 @@ class GaussianHMM(BaseHMM):
         self,
         n_components: int = 1,
         covariance_type: str = "diag",
-        min_covar: float = 0.001,
+        min_covar: float = UNSET_MIN_COVAR,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         means_prior: Any = 0,

@@ -7,6 +7,7 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.compat.hmmlearn.arguments import (
+    UNSET_MIN_COVAR,
     broadcast,
     dirichlet,
     for_all_features,
@@ -26,7 +27,7 @@ class GMMHMM(BaseHMM):
     Args:
         n_mix: the components in each state.
         covariance_type: "spherical", "diag", "full", or "tied" for one full matrix in each state.
-        min_covar: accepted, but not needed: the floor on variances follows the data's units.
+        min_covar: if given, the least variance. Otherwise the floor follows the data's units.
         weights_prior: Dirichlet concentrations; 1 is no prior.
         means_prior, means_weight: so many imaginary observations at this mean.
         covars_prior, covars_weight: the shape and scale of an inverse gamma prior; or for matrices,
@@ -39,7 +40,7 @@ class GMMHMM(BaseHMM):
         self,
         n_components: int = 1,
         n_mix: int = 1,
-        min_covar: float = 0.001,
+        min_covar: float = UNSET_MIN_COVAR,
         startprob_prior: Any = 1.0,
         transmat_prior: Any = 1.0,
         weights_prior: Any = 1.0,

@@ -21,6 +21,7 @@ class Training:
     fixed: Set[str]
     monitor: ConvergenceMonitor
     n_iter: int
+    floor: float | None
 
     def from_model(self, model: HMM) -> Fit:
         """Plain Baum-Welch, until the monitor is content or the iterations run out."""
@@ -32,12 +33,13 @@ class Training:
             tol=0,
             fixed=self.fixed,
             prior=self.prior,
+            floor=self.floor,
             callback=partial(self._consult_monitor, remaining),
         )
 
     def from_nothing(self, spec: Any, n_states: int, initial: dict[str, Floats], **how: Any) -> Fit:
         """The native search, for whatever `initial` lacks."""
-        search = partial(fit, self.data, spec, n_states, prior=self.prior, **how)
+        search = partial(fit, self.data, spec, n_states, prior=self.prior, floor=self.floor, **how)
         if not self.fixed <= {"start", *map(group, initial)}:
             initial = self._with_frozen_draws(search(initial=initial, max_iter=0).model, initial)
         search = partial(search, initial=initial, fixed=self.fixed, max_iter=self.n_iter)
