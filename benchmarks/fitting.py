@@ -1,6 +1,6 @@
 """Default fits on generated data: how often they find every regime, and the number of them.
 
-    python benchmarks/fitting.py [--seeds 100] [--first-seed 0] [--larger 2] [KIND ...]
+    python benchmarks/fitting.py [--seeds 100] [--first-seed 0] [--larger 1] [KIND ...]
 
 A fit is right if it scores as well as a climb from the true model. With a constant state the score
 depends on the floor, so there it must decode as well as the true model. `select` is offered the
@@ -63,7 +63,7 @@ def main():
     parser.add_argument("kinds", nargs="*", help="parts of their names; by default, all")
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--larger", type=int, default=2, help="with 0, nothing is selected")
+    parser.add_argument("--larger", type=int, default=1, help="with 0, nothing is selected")
     options = parser.parse_args()
 
     print("| Kind | States | Steps | Fit is right | `select` is right | CPU s |")

@@ -69,6 +69,12 @@ def levels(rng, size, n_steps):
     return sampled(rng, hmmx.Gaussian(means, (means * rng.uniform(0.02, 0.15, size)) ** 2), n_steps)
 
 
+def levels_beside_noise(rng, size, n_steps):
+    telling = levels(rng, size, n_steps).truth.emissions
+    means, variances = np.c_[np.zeros(size), telling.means], np.c_[np.ones(size), telling.variances]
+    return sampled(rng, hmmx.Gaussian(means, variances), n_steps)
+
+
 def spreads(rng, size, n_steps):
     emissions = hmmx.Gaussian(np.full(size, 10), (orders_of_magnitude(rng, size) / 1000) ** 2)
     return sampled(rng, emissions, n_steps)
@@ -200,6 +206,7 @@ KINDS = {
     "Many states": Kind(plain, (5, 8), 1500),
     "States in a cycle": Kind(partial(plain, chain=cyclic), (2, 5), 600),
     "Levels over seven orders": Kind(levels, (3, 6), 1000),
+    "Those beside a column of noise": Kind(levels_beside_noise, (3, 5), 600),
     "Spreads over seven orders": Kind(spreads, (3, 5), 1000),
     "Counts over seven orders": Kind(counts_of_all_sizes, (3, 5), 600),
     "A constant state": Kind(constant, (2, 4), 1000),
@@ -214,5 +221,5 @@ KINDS = {
     **{name: Kind(partial(of_family, name), (2, 3), 400) for name in FAMILIES},
     "Variance 1e-10 in 2%": Kind(burst(0.02, 0, 1e-10), (2, 2), 20_000),
     "5,000 steps observed": Kind(mostly_missing, (2, 3), 200_000),
-    "One burst of 0.1%": Kind(burst(0.001), (2, 3), 1_000_000),
+    "One burst of 0.1%": Kind(burst(0.001), (2, 2), 1_000_000),
 }

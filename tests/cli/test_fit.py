@@ -22,6 +22,17 @@ def test_the_saved_model_is_that_of_the_library(command, counts):
     assert_allclose(hmmx.load("out.toml").emissions.rates, fit.model.emissions.rates)
 
 
+def test_names_order_start_and_floor(command, counts):
+    options = "--family=gaussian", "--names=calm,busy", "--order-by=spread", "--start=uniform"
+    assert "in order of spread" in command(
+        "fit", "counts.csv", *options, "--floor=5", "-o", "m.json"
+    )
+    model = hmmx.load("m.json")
+    assert model.states == ("calm", "busy")
+    assert_allclose(model.start, 0.5)
+    assert 5 <= model.emissions.variances[0] <= model.emissions.variances[1]
+
+
 def test_a_range_saves_the_best(command, counts):
     summary = command("fit", "counts.csv", "--family=Poisson", "--states=1..3", "-o", "out.json")
     assert "best by BIC" in summary.splitlines()[2]

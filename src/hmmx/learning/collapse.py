@@ -22,6 +22,7 @@ from hmmx.learning.data.shard import Shard
 # deserves a density of one over that gap, and on the floor its log density is higher by this much.
 _WINDFALL_PER_STEP = -math.log(FLOOR_SHARE * math.sqrt(2 * math.pi))
 _FEWEST_STEPS = 3
+_STEPS_FOR_ROUNDING = 4096
 _LEAST_PERSISTENCE = 0.5
 _IMAGINARY_DEPARTURES = 3  # With these, a short run proves nothing.
 _OUT_OF_REACH = 6.0  # A fall in log density, of about 3.5 standard deviations.
@@ -74,6 +75,27 @@ def judge(climb: Climb, baum_welch: BaumWelch, sample: Shard | None = None) -> V
     by_state = np.minimum(n_floored, 1) if is_mixture else n_floored
     per_step = _WINDFALL_PER_STEP * (weights @ by_state[owners]) / (weights.sum() or 1)
     return Verdict(tuple(collapsed), float(per_step * data.n_observed))
+
+
+def rounding_windfall(climb: Climb, baum_welch: BaumWelch) -> float:
+    """What states that are off the floor gain by being narrower than the data's rounding.
+
+    Such a state's densities at the values of the grid, times its spacing, sum to more than 1.
+    """
+    emissions, data = climb.model.emissions, baum_welch.data
+    if not baum_welch.objective.rules.bounds or emissions.n_features > 1:  # Or it has no density.
+        return 0.0
+    values = data.sample(_STEPS_FOR_ROUNDING).data.values
+    if values.dtype.names or values.shape[1:] != (1,):
+        return 0.0
+    grid, counts = np.unique(values[values == values], return_counts=True)
+    if len(grid) < 2 or np.median(counts) < 2:
+        return 0.0
+    log_densities = emissions.log_density(grid[:, None])
+    excesses = (np.logaddexp.reduce(log_densities) + np.log(np.diff(grid).min())).clip(0)
+    for entries in climb.bounded.values():
+        excesses[entries.nonzero()[0]] = 0
+    return float(counts @ excesses[log_densities.argmax(axis=1)] / counts.sum() * data.n_observed)
 
 
 def _persists(owned: Booleans) -> bool:

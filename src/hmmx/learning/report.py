@@ -7,7 +7,7 @@ import numpy as np
 from hmmx.arrays import Booleans
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.learning.baum_welch import BaumWelch, Climb
-from hmmx.learning.collapse import judge
+from hmmx.learning.collapse import judge, rounding_windfall
 from hmmx.learning.order import Order
 from hmmx.learning.results import Fit
 from hmmx.learning.zeros import new_zeros
@@ -67,7 +67,7 @@ def report(climb: Climb, baum_welch: BaumWelch, new_order: Order | None = None) 
         notes=tuple(notes),
         ordered_by=None if new_order is None else new_order.basis,
         collapsed_states=names(is_collapsed),
-        windfall=verdict.windfall,
+        windfall=verdict.windfall + (rounding_windfall(climb, baum_welch) if new_order else 0.0),
     )
 
 

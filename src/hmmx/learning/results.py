@@ -42,7 +42,8 @@ class Fit(Generic[Family]):
         notes: sentences on all of the above that deserves attention.
         ordered_by: what the states rise in, such as "level"; or None if they kept a given order.
         collapsed_states: those on a floor that have picked off tied values, and are no regime.
-        windfall: the part of the log-likelihood that comes only from the floors being so low.
+        windfall: the part of the log-likelihood that comes only from states being narrower than
+            the gaps between the data's values. `select` leaves it out.
     """
 
     model: HMM[Family]

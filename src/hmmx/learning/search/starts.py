@@ -25,6 +25,7 @@ _LEAST_DOUBT, _MOST_DOUBT = 1e-4, 0.3
 _MOST_SHARPENING = 2
 _MOST_FEATURES = 48
 _ROUNDING = 1e-13
+_NARROW = 100  # How much narrower in one feature than in all a group may be by chance.
 
 
 class Starts:
@@ -64,7 +65,7 @@ class Starts:
             features = features @ rng.standard_normal((features.shape[1], _MOST_FEATURES))
             features /= np.sqrt(_MOST_FEATURES)
         self.features, self.views = features, Views(features, self.n_states, rng)
-        self._squared_lengths = np.einsum("tf,tf->t", features, features)
+        self._squares = features**2
 
     def draw(self, count: int) -> list[HMM]:
         """Starts of all the kinds, in turn."""
@@ -172,17 +173,21 @@ class Starts:
         deviations away would swamp a narrow state.
         """
         sizes = np.bincount(groups, minlength=self.n_states)
-        members = np.eye(self.n_states).take(groups, axis=0)
-        centres = members.T @ self.features / np.maximum(sizes, 1)[:, None]
-        mean_squares = self._squared_lengths @ members / np.maximum(sizes, 1)
-        within = np.maximum(mean_squares - np.vecdot(centres, centres), 0)
-        between = np.square(centres[:, None] - centres).sum(axis=2)
-        overall = (between + within) @ sizes / self.n_states
-        np.fill_diagonal(between, np.inf)
+        members, counts = np.eye(self.n_states).take(groups, axis=0), sizes.clip(1)[:, None]
+        centres, squares = members.T @ self.features / counts, members.T @ self._squares / counts
+        within = squares - centres**2  # K×F, as is `overall`.
+        within[within <= _ROUNDING * squares] = 0
+        squared_offsets = np.square(centres - sizes @ centres / len(groups))
+        scatter = sizes @ (within + squared_offsets) + len(groups) * squared_offsets
+        overall, own = np.maximum(scatter / (self.n_states * counts), 1e-100), within.sum(axis=1)
         # A group of tied values has no scatter, so it goes by the gap to its nearest neighbour.
-        own = np.where(within > _ROUNDING * mean_squares, within, between.min(axis=1))
-        shares = np.maximum(sizes, 1) * np.minimum(own, 1e100) / np.maximum(overall, 1e-100)
-        return np.where(sizes > 0, shares.clip(1e-30, 1), 1)
+        for group in np.flatnonzero(own == 0):
+            gaps = np.square(np.delete(centres, group, axis=0) - centres[group]).sum(axis=1)
+            own[group] = gaps.min(initial=1e100)
+        shares = own / overall.sum(axis=1)
+        # A feature of mere noise must not hide one in which the group is very narrow.
+        narrowest = (within / overall).min(axis=1, where=within > 0, initial=1)
+        return np.where(sizes > 0, np.minimum(shares, _NARROW * narrowest).clip(1e-30, 1), 1)
 
     def _moves(self, groups: Integers, doubt: float) -> Floats:
         """K×K counts of the moves between groups."""

@@ -10,7 +10,7 @@ from hmmx.learning.search.clustering import predictive_parts, window_averages
 _JITTER = 1e-6  # It breaks ties among rounded values, and in the same way in any units.
 _WIDEST_SHORT_WINDOW = 12
 _TIE = 1e-3  # What a distance of 0 counts as, as a share of the least that is not 0.
-_ROUNDING = 1e-26  # Squared distances below this are noise in features of unit size.
+_ROUNDING = 1e-13  # Distances below this are noise in features of unit size.
 
 
 class Views:
@@ -58,20 +58,20 @@ class Views:
 
     @cached_property
     def _log_deviations(self) -> Floats:
-        return self._log_lengths(self._features - np.median(self._features, axis=0))
+        return self._log_sizes(self._features - np.median(self._features, axis=0))
 
     @cached_property
     def _log_changes(self) -> Floats:
-        return self._log_lengths(self._features - np.roll(self._features, 1, axis=0))
+        return self._log_sizes(self._features - np.roll(self._features, 1, axis=0))
 
     @cached_property
     def _predictive_parts(self) -> tuple[Floats, Floats]:
         return predictive_parts(self._values, max(self._n_states - 1, 1))
 
-    def _log_lengths(self, vectors: Floats) -> Floats:
-        squares = np.vecdot(vectors, vectors)[:, None]
-        least = squares.min(where=squares > _ROUNDING, initial=1.0)
-        return self._jittered(np.log(np.maximum(squares, _TIE**2 * least)))
+    def _log_sizes(self, gaps: Floats) -> Floats:
+        sizes = np.abs(gaps)
+        least = sizes.min(where=sizes > _ROUNDING, initial=1.0)
+        return self._jittered(np.log(np.maximum(sizes, _TIE * least)))
 
     def _jittered(self, points: Floats) -> Floats:
         return points + _JITTER * self._rng.standard_normal(points.shape)
