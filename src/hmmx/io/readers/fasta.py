@@ -16,7 +16,6 @@ CHUNK = 1 << 16  # characters
 _UNSURE_BASES = "NXRYSWKMBDHV"
 _UNSURE_RESIDUES = "XBZJ"
 _COMMENT = re.compile(r"(?m)^[ \t]*[#;].*")
-_INDENTED_HEADER = re.compile(r"(?m)^[ \t]+>")
 
 
 def read_fasta(text: TextIO, request: Request) -> Iterator[Records]:
@@ -42,23 +41,31 @@ def _fasta_records(text: TextIO) -> Iterator[tuple[str, str]]:
     while chunk := text.read(CHUNK) + text.readline():
         if "#" in chunk or ";" in chunk:
             chunk = _COMMENT.sub("", chunk)
-        if (" " in chunk and " >" in chunk) or ("\t" in chunk and "\t>" in chunk):
-            chunk = _INDENTED_HEADER.sub(">", chunk)
-        continued, *records = ("\n" + chunk).split("\n>") if ">" in chunk else [chunk]
-        if header is None and continued.strip():
-            raise HMMError(f"FASTA begins with a '>' line, not {continued.split()[0]!r:.60}.")
-        parts.append(_without_spaces(continued))
-        for record in records:
+        start = 0
+        while start < len(chunk):
+            # A search for one character is many times as fast as one for "\n>".
+            mark = chunk.find(">", start)
+            letters = _without_spaces(chunk[start : mark if mark >= 0 else None])
+            if header is None and letters:
+                raise HMMError(f"FASTA begins with a '>' line, not {letters!r:.60}.")
+            if letters:
+                parts.append(letters)
+            if mark < 0:
+                break
             if header is not None:
                 yield header, _joined(parts)
-            header, _, letters = record.partition("\n")
-            parts.append(_without_spaces(letters))
+            start = chunk.find("\n", mark) + 1 or len(chunk)
+            header = chunk[mark + 1 : start]
     if header is not None:
         yield header, _joined(parts)
 
 
 def _without_spaces(letters: str) -> str:
-    return letters.replace("\n", "").replace(" ", "").replace("\t", "")
+    letters = letters.strip()
+    for space in "\n \t":
+        if space in letters:
+            letters = letters.replace(space, "")
+    return letters
 
 
 def _joined(parts: list[str]) -> str:

@@ -92,7 +92,7 @@ class Rows:
         return block.only(~is_empty)
 
     def _without_totals(self, block: Block) -> Block:
-        """Refuse a row that is labelled as a total, or that has no time where the others have one."""
+        """Refuse a row that is labelled as a total, or that lacks the time that others have."""
         choice = self._choice
         if self._request.totals == "keep" or not len(block.lines):
             return block
