@@ -36,7 +36,8 @@ def test_scores(cases, arguments, option, length, expected):
     if option:
         assert option.removesuffix(" position") in cases.error("score", *arguments.split())
     [row] = cases.rows("score", *arguments.split(), *option.replace("'", "").split())
-    assert (int(row["length"]), float(row["log_likelihood"])) == (length, pytest.approx(expected))
+    assert int(row["length"]) == length
+    assert float(row["log_likelihood"]) == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(

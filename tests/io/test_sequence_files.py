@@ -136,6 +136,7 @@ def test_rows_of_numbers_are_lines_only_when_asked(saved):
         ("rde whiet\nred white\nred red\n", BOXES, "line 1|its columns are 'rde'"),
         ("1 2\n\n3 x 4\n", COUNTS, "line 3, step 2: 'x' is not a finite number"),
         ("1,5\n2,25\n3,5\n4\n", COUNTS, "--lines .* --decimal ,"),
+        ("1900 3\n1901 5\n1902 4\n1903\n", COUNTS, "most of its lines have 2 cells.*--lines"),
         ("1 x 2\n3 4 5\n3 4 5\n", COUNTS, "line 1"),
     ],
 )

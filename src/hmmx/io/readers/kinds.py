@@ -149,8 +149,13 @@ def _layout_if_regular(
         is_single = [is_step(cell) and bool(request.symbolic or " " not in cell) for cell in cells]
         if all(is_single) or (is_regular and width == 1 and 2 * sum(is_single) > len(cells)):
             return layout
-        if not (request.symbolic and request.is_symbol is None and is_regular and width == 1):
+        if request.is_symbol or not is_regular or not (request.symbolic or width > 1):
             return None
+        if width > 1:
+            raise HMMError(
+                f"most of its lines have {width} cells, as a table's would, but not all. Pass "
+                "--lines if each line is a sequence; or give each a cell for every column."
+            )
         raise HMMError(
             f"a line such as {max(cells, key=len)!r:.60} could be one symbol, or a sequence of "
             "letters. Pass --lines if each line is a sequence; if each is a symbol, pass "

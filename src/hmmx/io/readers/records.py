@@ -122,6 +122,9 @@ def batched(
 def recode(column: Coded, code: Callable[[str | None], int], largest: int) -> Integers:
     """The code of each step's text: in bytes if they will do, since genomes are long."""
     table: Any = np.fromiter(map(code, column.texts), np.uint8 if largest < 256 else np.int64)
+    if table.dtype == column.codes.dtype == np.uint8:  # Indexing would widen each code first.
+        translated = bytearray(column.codes.data).translate(table.tobytes().ljust(256))
+        return np.frombuffer(translated, np.uint8)
     codes: Integers = table[column.codes]
     return codes
 

@@ -161,7 +161,11 @@ class Rows:
             is_surely_header = len(self._layout.rows_of_words(self._parsers)) > 1
             complaint = message.partition(" Correct it")[0] if is_surely_header else message
             message = f"{complaint} {remedy}"
-        elif not self._layout.header and line == self._layout.rows[0].line:
+        elif (
+            self._request.header is None
+            and not self._layout.header
+            and line == self._layout.rows[0].line
+        ):
             message += " Pass --header if that line is the header."
         raise HMMError(message) from None
 
