@@ -67,6 +67,10 @@ def test_fits(cases, arguments, option, summary):
     assert summary in cases(*arguments, *option.split())
 
 
+def test_a_symbol_spelt_two_ways_in_a_model(cases):
+    assert "Did you mean 'Study'?" in cases.error("score", "typo.toml", "-s", "Play Study")
+
+
 def test_a_fitted_model_finds_its_columns_by_name(command, shared):
     geyser = pd.read_csv(shared / "data/geyser.csv")
     geyser[["duration", "waiting"]].to_csv("swapped.csv")

@@ -104,3 +104,11 @@ def test_an_id_spelt_two_ways_is_asked_about():
     merged = hmmx.Sequences.from_frame(frame, "name", case="lower")
     assert (merged.ids, merged["Ann"]["n"].tolist()) == (["Ann", "Bo"], [1, 3])
     assert len(hmmx.Sequences.from_frame(frame, "name", case="keep")) == 3
+
+
+def test_a_symbol_that_one_row_spells_unlike_the_others_is_asked_about():
+    rows = [{"Play": 0.7, "Study": 0.3}, {"Play": 0.1, "study": 0.9}]
+    with pytest.raises(hmmx.HMMError, match="Did you mean 'Study'"):
+        hmmx.Categorical(rows)
+    assert len(hmmx.Categorical(rows, symbols=["Play", "Study", "study"]).symbols) == 3
+    assert hmmx.Categorical([{"A": 0.5, "a": 0.5}, {"a": 1}]).symbols == ("A", "a")

@@ -13,6 +13,7 @@ from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet, Name, as_name, is_missing
 from hmmx.data.frames import as_array
+from hmmx.data.names import check_rows_agree
 from hmmx.data.sequences import Indices, split_text
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.contexts import (
@@ -233,7 +234,9 @@ def _symbols_in(probabilities: Any) -> list[Name] | None:
     rows = list(probabilities.values()) if isinstance(probabilities, Mapping) else probabilities
     if not isinstance(rows, list | tuple):
         return None
-    names = (as_name(key) for row in rows if isinstance(row, Mapping) for key in row)
+    named = [list(map(as_name, row)) for row in rows if isinstance(row, Mapping)]
+    check_rows_agree(named)
+    names = (name for row in named for name in row)
     return list({str(name): name for name in names}.values()) or None
 
 
