@@ -26,6 +26,9 @@ class Precomputed(Emissions):
     n_states = 0  # Until a model says how many.
     _columns: Alphabet | None = None
 
+    def __init__(self) -> None:
+        """There are no arguments. A model file's keys are checked against this signature."""
+
     def for_states(self, states: Alphabet, role: str = "emissions") -> Self:
         bound = type(self)()
         bound.n_states, bound._columns = len(states), states
