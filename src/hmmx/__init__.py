@@ -54,6 +54,11 @@ if TYPE_CHECKING:
     from hmmx.learning import fit as fit
     from hmmx.learning import pseudo_residuals as pseudo_residuals
     from hmmx.learning import select as select
+    from hmmx.learning.uncertainty.answers import Estimate as Estimate
+    from hmmx.learning.uncertainty.bootstrap import Bootstrap as Bootstrap
+    from hmmx.learning.uncertainty.comparison import Comparison as Comparison
+    from hmmx.learning.uncertainty.comparison import compare as compare
+    from hmmx.learning.uncertainty.summary import Summary as Summary
     from hmmx.model import HMM as HMM
     from hmmx.parameters.constraints import Angle as Angle
     from hmmx.parameters.constraints import Covariance as Covariance
@@ -83,6 +88,10 @@ _EXPORTS = {
     "io.models": "example load save",
     "io.readers.data": "read",
     "learning": "Fit Selection fit pseudo_residuals select",
+    "learning.uncertainty.answers": "Estimate",
+    "learning.uncertainty.bootstrap": "Bootstrap",
+    "learning.uncertainty.comparison": "Comparison compare",
+    "learning.uncertainty.summary": "Summary",
     "model": "HMM",
     "parameters.constraints": "Angle Covariance NonNegative Positive Real Simplex UnitInterval",
     "data.formulas": "Formula",

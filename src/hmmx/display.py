@@ -35,20 +35,30 @@ class Table(NamedTuple):
         return lines
 
     def to_text(self) -> str:
-        lines = self.cells()
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        return "\n".join(
-            "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
-            for label, *cells in lines
-        )
+        return text_table(self.cells())
 
     def to_html(self) -> str:
-        from html import escape
+        return html_table(self.cells())
 
-        header, *body = ([escape(cell) for cell in line] for line in self.cells())
-        rows = (f"<tr><th>{label}</th>{_tags('td', cells)}</tr>" for label, *cells in body)
-        head = f"<thead><tr>{_tags('th', header)}</tr></thead>"
-        return f"<table>{head}<tbody>{''.join(rows)}</tbody></table>"
+
+def text_table(lines: list[list[str]], left: tuple[int, ...] = (0,)) -> str:
+    """Cells in columns. Those at the positions in `left` are aligned left, and the rest right."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    sides = [str.rjust] * len(widths)
+    for position in left:
+        sides[position] = str.ljust
+    rows = (zip(sides, line, widths, strict=True) for line in lines)
+    return "\n".join("  ".join(side(cell, n) for side, cell, n in row).rstrip() for row in rows)
+
+
+def html_table(lines: list[list[str]]) -> str:
+    """The first line is the header, and the first cell of each other line is its label."""
+    from html import escape
+
+    header, *body = ([escape(cell) for cell in line] for line in lines)
+    rows = (f"<tr><th>{label}</th>{_tags('td', cells)}</tr>" for label, *cells in body)
+    head = f"<thead><tr>{_tags('th', header)}</tr></thead>"
+    return f"<table>{head}<tbody>{''.join(rows)}</tbody></table>"
 
 
 class Displayed(ABC):
@@ -94,8 +104,12 @@ def _kept(count: int) -> list[int | None]:
     return [*range(_AT_EACH_END), None, *range(count - _AT_EACH_END, count)]
 
 
+def printable(name: object) -> str:
+    return str(name) if str(name).isprintable() else repr(name)
+
+
 def _label(name: object) -> str:
-    text = str(name) if str(name).isprintable() else repr(name)
+    text = printable(name)
     return text if len(text) <= _LONGEST_NAME else text[: _LONGEST_NAME - 1] + _GAP
 
 

@@ -10,6 +10,8 @@ MAX_STATES_FROM_NOTHING = 2_000
 MAX_DIRECT_PARAMETERS = 2_000
 """Free parameters in direct maximisation, which holds a matrix of as many rows and columns."""
 MAX_RESTARTS = 10_000
+MAX_REFITS = 1_000_000
+"""In one bootstrap, which keeps every refitted model."""
 MAX_FEATURES_FROM_FEW_STEPS = 50
 """Features with full covariance in a fit from nothing that has too few steps to estimate it."""
 MAX_WEIGHT = 10**30

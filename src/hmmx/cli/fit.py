@@ -159,7 +159,7 @@ def _fit(
     settings: dict[str, Any],
 ) -> tuple[Fit, Selection | None]:
     from hmmx import learning
-    from hmmx.cli.progress import progress
+    from hmmx.progress import progress
 
     def show(step: learning.Progress) -> None:
         doing = "Trying starts" if step.stage == "search" else f"Update {step.iteration}"

@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hmmx.cli.progress import progress
 from hmmx.errors import HMMError
+from hmmx.progress import progress
 
 if TYPE_CHECKING:
     from hmmx.io.readers.data import Data

@@ -10,9 +10,9 @@ from typer import Argument, Option, Typer
 
 from hmmx.cli.options import OutputOption
 from hmmx.cli.output import print_table, protect_inputs
-from hmmx.cli.progress import progress
 from hmmx.errors import HMMError
 from hmmx.io.streams import display_name, open_output
+from hmmx.progress import progress
 
 app = Typer(
     help="Train, apply and evaluate a part-of-speech tagger.",

@@ -37,6 +37,7 @@ def fit(
     labels: Any = None,
     weights: Any = None,
     scheduler: Any = None,
+    standard_errors: bool = False,
     **options: Any,
 ) -> Fit:
     """`hmmx.fit` on the sequences of a bag, with the same options and the same result.
@@ -46,6 +47,7 @@ def fit(
             the data.
         weights: a number for each sequence: in a list, by id, or in a bag.
         scheduler: a Dask client or a scheduler's name; by default the current one, else threads.
+        standard_errors: whether to work them out. It must be now, while the workers hold the data.
     """
     if isinstance(model, Bag):
         raise HMMError("the data comes first: hmmx.distributed.fit(bag, model).")
@@ -71,7 +73,10 @@ def fit(
         openers = _openers(outlines, labels, weights, ids)
         filled = [n for n, each in enumerate(outlines) if each.n_sequences]
         data = _Kept(runner, cleanup, [parts[n] for n in filled], [openers[n] for n in filled])
-        return learning.fit(data, model, n_states, **options)
+        found = learning.fit(data, model, n_states, **options)
+        if standard_errors:
+            found.summary()
+        return found.without_data()
 
 
 class _Kept(Partitions):

@@ -69,6 +69,11 @@ class Amounts(Independent):
             return means, variances
         return (1 - masses) * means, (1 - masses) * (variances + masses * means**2)
 
+    def reported(self) -> dict[str, Floats]:
+        """Those of the amounts above 0."""
+        means, variances = self.moments_above_zero()
+        return {"means": means, "standard_deviations": np.sqrt(variances)}
+
     def tails(self, encoded: Floats) -> Floats:
         """`distribution` is that of the amounts above 0."""
         below, above = super().tails(encoded)

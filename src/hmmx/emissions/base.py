@@ -98,6 +98,15 @@ class Emissions(Part, ABC):
         """The mean and the variance in each state (K or K×D), if the observations have them."""
         return None
 
+    def redrawn(
+        self, encoded: NDArray[Any], states: Integers, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        """For a bootstrap: encoded observations from these states, with the gaps of `encoded`."""
+        drawn = np.array(self.encode(self.sample(states, rng)))
+        gaps = np.isnan(encoded) if encoded.dtype == float else self.missing_steps(encoded)
+        drawn[gaps] = encoded[gaps]
+        return drawn
+
     def tails(self, encoded: NDArray[Any]) -> Floats:
         """2×T×K×D: the probabilities below and above each value, with half its own in each."""
         raise HMMError(f"{type(self).__name__} emissions have no order, and so no residuals.")

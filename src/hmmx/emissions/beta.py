@@ -53,6 +53,10 @@ class Beta(Independent):
         trials = self.alphas + self.betas
         return self.alphas / trials, self.alphas / trials * self.betas / trials / (trials + 1)
 
+    def reported(self) -> dict[str, Floats]:
+        means, variances = self.moments()
+        return {"means": means, "standard_deviations": np.sqrt(variances)}
+
     def distribution(self) -> Any:
         from scipy import stats
 

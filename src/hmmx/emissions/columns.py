@@ -76,6 +76,11 @@ class Columns(Composite):
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         return from_columns({name: part.sample(states, rng) for name, part in self.parts.items()})
 
+    def redrawn(
+        self, encoded: NDArray[Any], states: Integers, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        return from_columns(self._each("redrawn", encoded, states, rng))
+
     def moments(self) -> tuple[Floats, Floats] | None:
         """NaN for a column, such as of symbols or angles, that has none."""
         found = [(part.moments(), part.n_features) for part in self.parts.values()]

@@ -167,6 +167,17 @@ class Gaussian(Independent):
     def moments(self) -> tuple[Floats, Floats]:
         return self.means, self.diagonals.reshape(self.means.shape)
 
+    def reported(self) -> dict[str, Floats]:
+        if not self.is_correlated:
+            return {"standard_deviations": np.sqrt(self.spreads)}
+        deviations = np.sqrt(self.diagonals)
+        correlations = (self.spreads / deviations[:, None] / deviations[..., None]).clip(-1, 1)
+        is_shown = np.tri(self.n_features, dtype=bool)
+        return {
+            "standard_deviations": deviations,
+            "correlations": np.where(is_shown, correlations, np.nan),
+        }
+
     def distribution(self) -> Any:
         from scipy import stats
 

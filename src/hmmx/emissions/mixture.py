@@ -139,6 +139,17 @@ class Mixture(Composite):
         draws = [each.sample(states[chosen == c], rng) for c, each in enumerate(self.components)]
         return np.concatenate(draws)[chosen.argsort(kind="stable").argsort()]
 
+    def redrawn(
+        self, encoded: NDArray[Any], states: Integers, rng: np.random.Generator
+    ) -> NDArray[Any]:
+        from hmmx.engine.sampling import draw_from_rows
+
+        chosen, drawn = draw_from_rows(self.weights, states, rng), encoded.copy()
+        for component, each in enumerate(self.components):
+            if (steps := np.flatnonzero(chosen == component)).size:
+                drawn[steps] = each.redrawn(encoded[steps], states[steps], rng)
+        return drawn
+
     def moments(self) -> tuple[Floats, Floats] | None:
         found = [moments for each in self.components if (moments := each.moments())]
         if len(found) < len(self.parts):

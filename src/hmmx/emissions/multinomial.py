@@ -69,6 +69,12 @@ class Multinomial(Emissions):
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         return rng.multinomial(self.n_trials, self.probabilities[states])
 
+    def redrawn(self, encoded: Floats, states: Integers, rng: np.random.Generator) -> Floats:
+        """Each row keeps its own total."""
+        totals = np.nansum(encoded, axis=1).astype(np.int64)
+        drawn = rng.multinomial(totals, self.probabilities[states])
+        return np.where(np.isnan(encoded), np.nan, drawn)
+
     def moments(self) -> tuple[Floats, Floats]:
         means = self.n_trials * self.probabilities
         return means, means * (1 - self.probabilities)

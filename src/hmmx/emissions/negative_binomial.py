@@ -49,6 +49,9 @@ class NegativeBinomial(WholeNumbers):
     def moments(self) -> tuple[Floats, Floats]:
         return self.means, self.means + self.means**2 / self.sizes
 
+    def reported(self) -> dict[str, Floats]:
+        return {"standard_deviations": np.sqrt(self.moments()[1])}
+
     def distribution(self) -> Any:
         from scipy import stats
 

@@ -12,7 +12,7 @@ from hmmx.arrays import Floats, Integers, slices
 from hmmx.data.sequences import Sequences, StepError
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
-from hmmx.parts import Parts
+from hmmx.parts import Encoded, Parts
 
 _CELLS_PER_BLOCK = 1 << 20
 
@@ -25,7 +25,7 @@ class Problem:
 
     def __init__(self, model: Model, x: Any, labels: Any = None) -> None:
         self.model, self.emissions, self.states = model, model.emissions, model.alphabet
-        self.encoded = encoded = model.encode(x, labels)
+        self.encoded = encoded = x if isinstance(x, Encoded) else model.encode(x, labels)
         self.data, self.is_many = encoded.data, encoded.is_many
         self.offsets, self.n_steps = self.data.offsets, len(self.data.values)
         self.chain, self.scores = model.chain_for(encoded), model.scores(encoded)

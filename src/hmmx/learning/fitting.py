@@ -25,6 +25,7 @@ from hmmx.learning.report import report
 from hmmx.learning.results import Fit, Progress
 from hmmx.learning.search.plan import Search, n_starts
 from hmmx.learning.tied import read_tied
+from hmmx.learning.uncertainty.setting import Starting
 from hmmx.learning.zeros import recover
 from hmmx.model import HMM
 from hmmx.parameters.reading import is_sparse
@@ -170,7 +171,8 @@ def fit(
         climb = search.run(sample)
     recover(climb, baum_welch)
     order = order_of(climb.model.emissions, order_by) if is_anonymous else None
-    found: Fit[Any] = report(climb, baum_welch, order)
+    starting = Starting(restarts, given, is_given, is_anonymous)
+    found: Fit[Any] = report(climb, baum_welch, starting, order)
     if keeps_numbers:
         return replace(found, model=found.model.replace(start=found.model.start))
     return found

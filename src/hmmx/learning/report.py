@@ -10,6 +10,7 @@ from hmmx.learning.baum_welch import BaumWelch, Climb
 from hmmx.learning.collapse import judge, rounding_windfall
 from hmmx.learning.order import Order
 from hmmx.learning.results import Fit
+from hmmx.learning.uncertainty.setting import Setting, Starting
 from hmmx.learning.zeros import new_zeros
 from hmmx.model import HMM
 from hmmx.parameters.reading import place
@@ -18,7 +19,7 @@ from hmmx.parameters.rules import NEGLIGIBLE
 _MOST_NAMED = 6
 
 
-def report(climb: Climb, baum_welch: BaumWelch, new_order: Order | None = None) -> Fit:
+def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: Order | None) -> Fit:
     states = climb.model.alphabet
     order = list(range(len(states))) if new_order is None else new_order.states
     model = climb.model.take(order)
@@ -68,6 +69,17 @@ def report(climb: Climb, baum_welch: BaumWelch, new_order: Order | None = None) 
         ordered_by=None if new_order is None else new_order.basis,
         collapsed_states=names(is_collapsed),
         windfall=verdict.windfall + (rounding_windfall(climb, baum_welch) if new_order else 0.0),
+        _setting=Setting(
+            model=model,
+            log_likelihood=climb.history[-1],
+            objective=baum_welch.objective,
+            kept=baum_welch.data.for_keeping(),
+            n_sequences=baum_welch.data.n_sequences,
+            floored=floored,
+            max_iter=baum_welch.max_iter,
+            tol=baum_welch.tol,
+            starting=starting,
+        ),
     )
 
 

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple
 
 from hmmx.arrays import Booleans, Floats
 from hmmx.data.alphabet import Name
 from hmmx.emissions.base import Family
 from hmmx.model import HMM
+
+if TYPE_CHECKING:  # These load when first used, since most fits never need them.
+    from numpy.typing import ArrayLike
+
+    from hmmx.learning.uncertainty.answers import Estimate, Overview
+    from hmmx.learning.uncertainty.bootstrap import Bootstrap
+    from hmmx.learning.uncertainty.setting import Setting
+    from hmmx.learning.uncertainty.summary import Summary
+    from hmmx.learning.uncertainty.wald import Wald
 
 Criterion = Literal["aic", "bic"]
 
@@ -28,7 +38,9 @@ class Progress(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Generic[Family]):
-    """A fitted model, and how it was reached.
+    """A fitted model, how it was reached, and how well the data determines it.
+
+    It keeps the data, from which it works out errors when they are first asked for.
 
     Attributes:
         history: the log-likelihood at the start and after each update. It counts each sequence
@@ -58,6 +70,7 @@ class Fit(Generic[Family]):
     ordered_by: str | None = None
     collapsed_states: tuple[Name, ...] = ()
     windfall: float = 0.0
+    _setting: Setting = field(kw_only=True)
 
     @property
     def log_likelihood(self) -> float:
@@ -79,15 +92,64 @@ class Fit(Generic[Family]):
     def bic(self) -> float:
         return self.n_parameters * math.log(self.n_observations or 1) - 2 * self.log_likelihood
 
-    def __repr__(self) -> str:
+    @property
+    def standard_errors(self) -> Mapping[str, Floats]:
+        """By parameter, an array of its shape: 0 where it is fixed, and NaN where it has none."""
+        return self._wald.standard_errors
+
+    def intervals(self, level: float = 0.95) -> Mapping[str, tuple[Floats, Floats]]:
+        """By parameter, the lower and the upper ends of its intervals."""
+        return self._wald.intervals(level)
+
+    def estimate(
+        self, function: Callable[[HMM[Family]], ArrayLike], level: float = 0.95
+    ) -> Estimate:
+        """The value, error and interval of a function that takes a model and returns numbers."""
+        return self._wald.estimate(function, level)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Every parameter with its error and interval, and the quantities that people report."""
+        return self._wald.summary(level)
+
+    def bootstrap(self, n: int = 1000, rng: Any = 0, *, progress: bool = True) -> Bootstrap:
+        """The same answers from n refits of data that is simulated from this fit.
+
+        Args:
+            rng: a seed or a NumPy generator.
+            progress: whether to show a bar, in a terminal or a notebook.
+        """
+        from hmmx.learning.uncertainty.bootstrap import Bootstrap
+
+        return Bootstrap(self, n, rng, progress)
+
+    def without_data(self) -> Fit[Family]:
+        """A copy to store or share. It has errors only if they have been asked for already."""
+        return replace(self, _setting=self._setting.without_data())
+
+    @cached_property
+    def _wald(self) -> Wald:
+        from hmmx.learning.uncertainty.wald import Wald
+
+        return Wald(self._setting, self._overview)
+
+    @property
+    def _overview(self) -> Overview:
+        from hmmx.learning.uncertainty.answers import Overview
+
+        headline = f"{self.model._headline()}, fitted to {self.n_observations:,.10g} observations"
+        return Overview((headline, *self._outline()), self.notes, self.converged)
+
+    def _outline(self) -> list[str]:
         outcome = "converged" if self.converged else "not converged"
         is_ordered = self.ordered_by is not None and self.model.n_states > 1
-        lines = [
+        return [
             f"Log-likelihood {self.log_likelihood:.4f}, {outcome} at iteration {self.n_iterations}",
             f"{self.n_parameters} free parameters, AIC {self.aic:.3f}, BIC {self.bic:.3f}",
             *[f"States are in order of {self.ordered_by}, lowest first."] * is_ordered,
-            *(f"Note: {note}" for note in self.notes),
         ]
+
+    def __repr__(self) -> str:
+        lines = [*self._outline(), *(f"Note: {note}" for note in self.notes)]
         return "\n".join([*lines, "", repr(self.model)])
 
 

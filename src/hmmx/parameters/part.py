@@ -98,6 +98,13 @@ class Part(Frozen):
         """What names the entries of a parameter, along each axis in turn."""
         return states, getattr(self, "alphabet", None)
 
+    def reported(self) -> dict[str, Floats]:
+        """What people quote beside the parameters, such as standard deviations, for a summary.
+
+        `axes` names their entries too. An entry that is NaN, or that cannot vary, is left out.
+        """
+        return {}
+
     def table_shape(self, name: str) -> tuple[int, ...]:
         """The shape in which users speak of a parameter."""
         shape: tuple[int, ...] = getattr(self, name).shape

@@ -6,8 +6,9 @@ displacement on the free scale from one model, the origin, so the vector 0 stand
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.errors import HMMError
-from hmmx.parameters.constraints import Simplex
+from hmmx.parameters.constraints import NonNegative, Simplex, UnitInterval
 from hmmx.parameters.derivatives import Derivatives, side_by_side
 from hmmx.parameters.part import Parameter
 from hmmx.parameters.simplices import Simplices
@@ -78,23 +79,63 @@ class ParameterSpace(Generic[_Model]):
         }
         return {path: mask for path, mask in masks.items() if mask.any()}
 
+    @cached_property
+    def positions(self) -> dict[str, Integers]:
+        """For those parameters, each entry's place in the vector, or −1 if it has none."""
+        by_class = np.full(self._n_classes + 1, -1)
+        by_class[self._chosen] = np.arange(self.n_free)
+        return {
+            path: by_class[self._classes_of((path,), 1)].reshape(mask.shape)
+            for path, mask in self.moving.items()
+        }
+
+    @cached_property
+    def free_values(self) -> Floats:
+        """The origin's value on the free scale, for each entry of the vector."""
+        return self._origin_by_class[self._chosen]
+
+    def by_entry(self, is_so: Callable[[Parameter], bool]) -> Booleans:
+        """For each entry of the vector, whether something is true of its parameter."""
+        found = np.zeros(self.n_free + 1, bool)
+        for path, positions in self.positions.items():
+            found[positions] = is_so(self.declared[path])
+        return found[:-1]
+
+    def masks(self, chosen: Booleans) -> dict[str, Booleans]:
+        """By parameter, the entries that these entries of the vector stand for, if any."""
+        padded = np.append(chosen, False)
+        return {path: mask for path, at in self.positions.items() if (mask := padded[at]).any()}
+
+    def lifted(self, model: _Model, least: float) -> _Model:
+        """A model in the space, with its probabilities and rates kept this far from their ends."""
+        arrays = model.arrays()
+        for path, mask in self.moving.items():
+            values, constraint = arrays[path], self.declared[path].constraint
+            if isinstance(constraint, Simplex | UnitInterval):
+                arrays[path] = np.where(mask, values.clip(least, 1 - least), values)
+            elif isinstance(constraint, NonNegative):
+                lowest = least * (values[mask].max() or 1)
+                arrays[path] = np.where(mask, np.maximum(values, lowest), values)
+        model = model.unchecked(**{path: arrays[path] for path in self.moving})
+        return self._placed(model, self._simplices.normalised(self._by_class(model)), Simplex)
+
     def model(self, vector: Floats) -> _Model:
         """The model that a vector stands for."""
         free = self._origin_by_class.copy()
         free[self._chosen] += vector
         return self._placed(self.origin, self._simplices.normalised(free))
 
-    def gradient(self, model: _Model, derivatives: Derivatives) -> Floats:
+    def gradient(self, model: _Model, *terms: Derivatives) -> Floats:
         """The gradient with respect to the vector, from the derivatives at a model in the space."""
         by_class = np.zeros(self._n_classes + 1)
-        for names, blocks in derivatives.items():
+        for names, blocks in chain.from_iterable(each.items() for each in terms):
             np.add.at(by_class, self._classes_of(names, len(blocks.gradient)), blocks.gradient)
         return self._pulled_back(model, by_class[:-1, None])[:, 0]
 
-    def information(self, model: _Model, derivatives: Derivatives) -> Floats:
+    def information(self, model: _Model, *terms: Derivatives) -> Floats:
         """The information about the vector were the states known, which sets a scale for steps."""
         by_class = np.zeros((self._n_classes + 1,) * 2)
-        for names, blocks in derivatives.items():
+        for names, blocks in chain.from_iterable(each.items() for each in terms):
             classes = self._classes_of(names, len(blocks.gradient))
             assert blocks.information is not None
             np.add.at(by_class, (classes[:, :, None], classes[:, None]), blocks.information)

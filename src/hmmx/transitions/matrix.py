@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
+from hmmx.errors import HMMError
 from hmmx.parameters.constraints import Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.reading import Index, Numbers, is_sparse
 from hmmx.parameters.rules import Rules, Tally
 from hmmx.sums import Statistics
 from hmmx.transitions.base import Transitions
+from hmmx.transitions.longrun import unique_stationary_distribution
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -77,6 +80,18 @@ class Matrix(Transitions):
     @property
     def numbers(self) -> dict[str, Numbers]:
         return super().numbers | {"transitions": self._typed["transitions"] or Numbers(self.matrix)}
+
+    def reported(self) -> dict[str, Floats]:
+        states = np.arange(self.n_states)
+        targets = self.entries("transitions", np.broadcast_to(states, self.matrix.shape))
+        rows = self._rows["transitions"]
+        # The sum of the ways out keeps its digits, where 1 − P(stay) would lose them.
+        leaving = rows.row_sums(self.transitions * (targets != rows.by_entry(states)))
+        found = {"mean_stays": 1 / (leaving if self.end is None else leaving + self.end)}
+        with suppress(HMMError):  # There may be no long run, or more than one.
+            names = Alphabet.numbered(self.n_states, "state")
+            found["long_run_shares"] = unique_stationary_distribution(self.matrix, self.end, names)
+        return found
 
     def as_attribute(self) -> Any:
         return self.matrix

@@ -5,6 +5,7 @@ Each is put together from the partitions in a way that does not depend on where 
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
@@ -29,6 +30,7 @@ _FEWEST_STRETCHES, _MOST_STRETCHES = 16, 64
 _SHORT_STRETCH = 256
 _SURROUNDINGS = 200  # An added stretch gets this small a share of the sample on either side.
 _AFTER_FIRST_LABEL = 64
+_MOST_BYTES_COPIED = 256 * 2**20
 _LEAST_WEIGHT = 1e-200  # With less, counts come near to being negligible.
 
 
@@ -61,6 +63,19 @@ class Dataset:
     @classmethod
     def read(cls, examples: Partitions, model: HMM) -> Dataset:
         return cls(examples.transform(partial(Shard.read, model)), model.emissions)
+
+    @property
+    def shards_in_memory(self) -> Sequence[Shard] | None:
+        return self._shards.items if isinstance(self._shards, InMemory) else None
+
+    def for_keeping(self) -> Dataset:
+        """The same data, copied unless it is very large, since its owner may go on to change it."""
+        shards = self.shards_in_memory
+        if shards is None or sum(each.n_bytes for each in shards) > _MOST_BYTES_COPIED:
+            return self
+        kept = copy.copy(self)
+        kept._shards = InMemory([each.copy() for each in shards])
+        return kept
 
     def holding(self, shard: Shard) -> Dataset:
         return Dataset(InMemory([shard]), self._emissions)

@@ -68,6 +68,20 @@ class Shard(Encoded):
         data = Sequences.from_offsets(values, np.cumulative_sum(lengths, include_initial=True))
         return cls(data, labels, covariates, weights=weights)
 
+    @property
+    def n_bytes(self) -> int:
+        return int(self.data.values.nbytes + sum(each.nbytes for each in self.covariates.values()))
+
+    def copy(self) -> Shard:
+        """One that shares no array with the data as it was given."""
+        data, labels = self.data, self.labels
+        return replace(
+            self,
+            data=Sequences.from_offsets(data.values.copy("K"), data.offsets.copy(), data.ids),
+            labels=None if labels is None else Labels(labels.codes.copy(), labels.sets),
+            covariates={name: each.copy("K") for name, each in self.covariates.items()},
+        )
+
     def known_states(self, n_states: int) -> Integers:
         """Each step's state if a label gives it, and K if not."""
         if self.labels is None:

@@ -1,4 +1,4 @@
-"""A progress bar on standard error, drawn only on a terminal."""
+"""A progress bar on standard error, drawn only on a terminal or in a notebook."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -6,10 +6,13 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+def progress(
+    description: str, total: float | None = None, is_shown: bool = True
+) -> Iterator[Callable[..., None]]:
     """Yield a function that moves the bar. It takes the keywords of Rich's `Progress.update`:
     `advance`, `completed`, `total` and `description`."""
-    if not sys.stderr.isatty():
+    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    if not (is_shown and is_watched):
         yield lambda **_: None
         return
 

@@ -1,0 +1,1 @@
+"""How well the data determines a fit: errors, intervals, the bootstrap and tests."""

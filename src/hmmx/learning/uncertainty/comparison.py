@@ -1,0 +1,197 @@
+"""The likelihood-ratio test of one fit against a larger one."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from hmmx.arrays import Floats
+from hmmx.errors import HMMError, suggestion
+from hmmx.learning.data.shard import Shard
+from hmmx.learning.results import Fit
+from hmmx.learning.uncertainty.refits import Refitter, replicate
+from hmmx.learning.uncertainty.setting import Setting
+from hmmx.learning.uncertainty.simulation import pattern_of, simulate
+from hmmx.parameters.constraints import Real
+from hmmx.parameters.part import Part
+from hmmx.transitions import Matrix
+
+_METHODS = ("auto", "chi-squared", "bootstrap")
+_SLACK = 1e-3  # Two fits that reach the same maximum may stop this far apart.
+_ENOUGH_SEQUENCES = 20  # For the start to be estimated as other parameters are.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """A likelihood-ratio test. A small `p_value` is evidence for the larger model.
+
+    Attributes:
+        statistic: twice the gain in log-likelihood.
+        degrees_of_freedom: how many more free parameters the larger fit has.
+        null_statistics: for the bootstrap, the statistic on each simulated data set.
+    """
+
+    statistic: float
+    degrees_of_freedom: int
+    p_value: float
+    method: Literal["chi-squared", "bootstrap"]
+    null_statistics: Floats | None
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        more = f"{self.degrees_of_freedom} more parameter{'s' * (self.degrees_of_freedom != 1)}"
+        p_value = "p < 0.0001" if self.p_value < 1e-4 else f"p = {self.p_value:.4f}"
+        notes = (textwrap.fill(note, 96, subsequent_indent="  ") for note in self.notes)
+        heading = f"Likelihood-ratio statistic {self.statistic:.3f} for {more}: {p_value}"
+        return "\n".join([f"{heading}, by {self.method}", *notes])
+
+
+def compare(
+    smaller: Fit,
+    larger: Fit,
+    *,
+    method: Literal["auto", "chi-squared", "bootstrap"] = "auto",
+    n: int = 199,
+    rng: Any = 0,
+    progress: bool = True,
+) -> Comparison:
+    """Test whether the data needs the larger of two models, of which the smaller is a special case.
+
+    Args:
+        method: by default χ² where its theory holds, and the bootstrap elsewhere.
+        n: how many data sets the bootstrap simulates from the smaller fit.
+        progress: whether to show a bar while it does so, in a terminal or a notebook.
+    """
+    if method not in _METHODS:
+        raise HMMError(f"method={method!r:.60} is unknown. {suggestion(method, _METHODS)}")
+    null, full = _settings(smaller, larger)
+    statistic = max(2 * (larger.log_likelihood - smaller.log_likelihood), 0)
+    extra, obstacle = larger.n_parameters - smaller.n_parameters, _obstacle(null, full)
+    notes = [
+        f"The {name} fit {fault}, so the test cannot be relied on."
+        for name, each in (("smaller", smaller), ("larger", larger))
+        for fault, has_it in (
+            ("has not converged", not each.converged),
+            ("is on a floor", each.floored),
+        )
+        if has_it
+    ]
+    if obstacle:
+        notes.insert(0, f"The χ² distribution does not apply, because {obstacle}.")
+    if method == "chi-squared" or (method == "auto" and not obstacle):
+        from scipy.special import chdtrc
+
+        p_value = float(chdtrc(extra, statistic))
+        return Comparison(statistic, extra, p_value, "chi-squared", None, tuple(notes))
+
+    simulated = _null_statistics(null, full, n, rng, progress, is_regular=not obstacle)
+    n_reached = int((simulated >= statistic - _SLACK).sum())
+    notes.append(f"{n_reached:,} of {n:,} data sets simulated from the smaller fit gained as much.")
+    if not n_reached:
+        notes[-1] += " No lower p can come from so few: raise n to look for one."
+    p_value = (1 + n_reached) / (1 + len(simulated))
+    return Comparison(statistic, extra, p_value, "bootstrap", simulated, tuple(notes))
+
+
+def _settings(smaller: Fit, larger: Fit) -> tuple[Setting, Setting]:
+    """Those of the two fits, once it is clear that they can be compared."""
+    for name, each in ("smaller", smaller), ("larger", larger):
+        if not isinstance(each, Fit):
+            raise HMMError(f"compare takes two results of hmmx.fit, but {name} is {each!r:.60}.")
+        if each._setting.has_priors:
+            raise HMMError(
+                f"the {name} fit has priors, so it is no maximum of the likelihood, and a "
+                "likelihood-ratio test does not apply. Fit it without prior."
+            )
+    if smaller.n_parameters >= larger.n_parameters:
+        raise HMMError(
+            f"the first fit has {smaller.n_parameters} free parameters, and the second "
+            f"{larger.n_parameters}. Give the smaller first; or, if neither is a special case of "
+            "the other, compare their aic or bic."
+        )
+    if not math.isclose(smaller.n_observations, larger.n_observations, rel_tol=1e-12):
+        raise HMMError(
+            f"the fits score different data: {smaller.n_observations:,.10g} observations and "
+            f"{larger.n_observations:,.10g}. "
+            "With lags, both must leave the same rows unscored."
+        )
+    null, full = smaller._setting, larger._setting
+    if not _have_same_data(null, full):
+        raise HMMError("the fits are of different data, labels or weights. Fit both to the same.")
+    if larger.log_likelihood < smaller.log_likelihood - _SLACK:
+        raise HMMError(
+            f"the larger fit has the lower log-likelihood: {larger.log_likelihood:.4f} against "
+            f"{smaller.log_likelihood:.4f}. Either it missed its best maximum, and needs more "
+            "restarts, or the smaller model is not a special case of it."
+        )
+    return null, full
+
+
+def _have_same_data(null: Setting, full: Setting) -> bool:
+    """As far as can be told: a fit may have let go of its data, or have encoded it otherwise."""
+    shards = [each.kept and each.kept.shards_in_memory for each in (null, full)]
+    if not shards[0] or not shards[1] or len(shards[0]) != len(shards[1]):
+        return True
+    is_encoded_alike = _form(null.model.emissions) == _form(full.model.emissions)
+
+    def contents(shard: Shard) -> list[bytes]:
+        labelled = shard.labels is not None and shard.labels.codes != shard.labels.n_states
+        arrays = [shard.data.offsets, shard.weights_or_ones(), np.flatnonzero(labelled)]
+        return [each.tobytes() for each in arrays + [shard.data.values] * is_encoded_alike]
+
+    return all(contents(a) == contents(b) for a, b in zip(shards[0], shards[1], strict=True))
+
+
+def _form(part: Part) -> object:
+    inner = [(name, _form(each)) for name, each in part.parts.items()]
+    return getattr(part, "family", type(part)), inner
+
+
+def _obstacle(null: Setting, full: Setting) -> str | None:
+    """Why the statistic may not be χ², if there is a reason. The bootstrap is right either way."""
+    small, large = null.model, full.model
+    if small.n_states != large.n_states:
+        return "the numbers of states differ"
+    if _form(small.emissions) != _form(large.emissions):
+        return "the families differ, so the smaller may lie on the larger's boundary"
+    kinds = type(small.transition_part), type(large.transition_part)
+    if kinds[0] is not kinds[1] and not (kinds[0] is Matrix and large.transition_part.varies):
+        return "the kinds of transition differ, so the smaller may lie on the larger's boundary"
+    if any(_n_ruled_out(null, path) > _n_ruled_out(full, path) for path in large.arrays()):
+        return "the smaller model rules something out, and so lies on the larger's boundary"
+    is_start_freed = "start" in full.objective.space.moving.keys() - null.objective.space.moving
+    if is_start_freed and full.n_sequences < _ENOUGH_SEQUENCES:
+        return "only the larger fit estimates the start, from few sequences"
+    return None
+
+
+def _n_ruled_out(setting: Setting, path: str) -> int:
+    """How many entries of a parameter were at a limit from the outset, such as a rate of 0."""
+    if (parameter := setting.objective.space.declared.get(path)) is None:
+        return 0
+    values, constraint = parameter.values, parameter.constraint
+    n_absent = math.prod(parameter.part.table_shape(parameter.name)) - values.size
+    return n_absent + (
+        0 if isinstance(constraint, Real) else int(constraint.is_structural(values).sum())
+    )
+
+
+def _null_statistics(
+    null: Setting, full: Setting, n: int, rng: Any, progress: bool, is_regular: bool
+) -> Floats:
+    pattern, small, large = pattern_of(null), Refitter(null), Refitter(full)
+
+    def one(rng: np.random.Generator) -> float:
+        shard, _ = simulate(null.model, pattern, rng)
+        before = small.from_the_fit(shard)[0].history[-1]
+        after = large.from_the_fit(shard)[0].history[-1]
+        if not is_regular:  # States that the data does not need have many maxima.
+            after = max(after, large.from_many_starts(shard, rng).history[-1])
+        return max(2 * (after - before), 0)
+
+    size = len(pattern.data.values) * full.model.n_states
+    return np.array(replicate(one, n, rng, size, progress))

@@ -1,0 +1,137 @@
+"""The parametric bootstrap and the likelihood-ratio test."""
+
+import pickle
+
+import numpy as np
+import pytest
+from families import EXAMPLES
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import hmmx
+from hmmx import HMM, HMMError, Sequences
+from hmmx.learning.uncertainty import bootstrap, refits
+from hmmx.learning.uncertainty.simulation import pattern_of, simulate
+
+MOVES = [[0.9, 0.1], [0.2, 0.8]]
+COUNTS = HMM("stationary", MOVES, hmmx.Poisson([2.0, 8.0]))
+X = COUNTS.sample(500, rng=0).observations
+
+
+def simulated(fit):
+    return simulate(fit.model, pattern_of(fit._setting), np.random.default_rng(0))
+
+
+def test_on_ample_data_the_bootstrap_agrees_with_the_curvature():
+    fit = hmmx.fit(X, COUNTS)
+    refitted = pickle.loads(pickle.dumps(fit.bootstrap(150, rng=1)))
+    for name in "rates", "transitions":
+        assert_allclose(refitted.standard_errors[name], fit.standard_errors[name], rtol=0.2)
+    assert_allclose(refitted.intervals(0.8)["rates"], fit.intervals(0.8)["rates"], rtol=0.02)
+    rates = [model.emissions.rates[1] for model in refitted.models]
+    estimate = refitted.estimate(lambda model: model.emissions.rates[1])
+    assert estimate.standard_error == pytest.approx(np.std(rates, ddof=1))
+    assert "150 refits" in repr(refitted.summary())
+
+
+def test_the_seed_alone_decides_the_refits(monkeypatch):
+    fit = hmmx.fit(X, COUNTS)
+    alone, other = (fit.bootstrap(6, rng=seed).standard_errors["rates"] for seed in (1, 2))
+    monkeypatch.setattr(refits, "_WORTH_THREADS", 0)
+    assert_array_equal(fit.bootstrap(6, rng=1).standard_errors["rates"], alone)
+    assert (alone != other).all()
+
+
+def test_states_that_change_places_are_matched_unless_the_options_tell_them_apart():
+    for fixed, expected in ({}, [0, 1]), ({"transitions": [[1, 1], [0, 0]]}, [1, 0]):
+        fit = hmmx.fit(X, COUNTS, fixed=fixed)
+        refitter = refits.Refitter(fit._setting)
+        refitter.start = refitter.start.unchecked(rates=np.array([8.0, 2.0]))
+        pattern, rng = pattern_of(fit._setting), np.random.default_rng(0)
+        model = bootstrap._refit(fit.model, pattern, refitter, rng).model
+        assert model.emissions.rates.argsort().tolist() == expected
+
+
+def test_a_refit_can_leave_a_boundary():
+    cycle = [[0.8, 0.2, 0], [0, 0.8, 0.2], [0.2, 0, 0.8]]
+    x = HMM("uniform", cycle, hmmx.Poisson([2, 6, 12])).sample(150, rng=0).observations
+    fit = hmmx.fit(x, hmmx.Poisson, 3, start="uniform")
+    is_held = np.isnan(fit.standard_errors["transitions"])
+    assert fit.bootstrap(30).intervals()["transitions"][1][is_held].max() > 0.02
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_simulated_data_keeps_its_lengths_and_gaps(name):
+    example = EXAMPLES[name]
+    steps = [None if t % 7 == 3 else step for t, step in enumerate(example.data(60).tolist())]
+    fit = hmmx.fit(Sequences([steps[:45], [], steps[45:]]), example.model(), max_iter=0)
+    shard, _ = simulated(fit)
+    assert shard.data.lengths.tolist() == [45, 0, 15]
+    assert_array_equal(example.family.missing_steps(shard.data.values), np.arange(3, 60, 7))
+    assert shard.data.values.tobytes() != pattern_of(fit._setting).data.values.tobytes()
+
+
+def test_simulated_rows_of_counts_keep_their_totals():
+    x = np.array([[3, 1], [0, 20], [7, 0]])
+    assert_array_equal(simulated(hmmx.fit(x, hmmx.Multinomial, 1))[0].data.values.sum(1), x.sum(1))
+
+
+def test_labels_reveal_the_simulated_states_at_the_same_steps():
+    model = HMM("uniform", np.full((3, 3), 1 / 3), hmmx.Poisson([2, 4, 8]))
+    shard, states = simulated(hmmx.fit(X[:60], model, labels=[0, None, {1, 2}] * 20, max_iter=0))
+    allowed = shard.labels.allowed()
+    assert allowed[np.arange(60), states].all()
+    assert (allowed[::3].sum(axis=1) == 1).all()
+    assert allowed[1::3].all()
+    assert (allowed[2::3, 1] == allowed[2::3, 2]).all()
+
+
+def test_a_weight_stands_for_that_many_sequences():
+    fit = hmmx.fit(Sequences([X[:30], X[30:50]]), hmmx.Poisson, 1, weights=[9, 4])
+    assert_allclose(fit.bootstrap(100).standard_errors["rates"], fit.standard_errors["rates"], 0.2)
+
+
+def test_a_model_with_an_end_draws_its_own_lengths():
+    model = HMM([1], [[0.8]], hmmx.Poisson([3.0]), end=[0.2])
+    fit = hmmx.fit(model.sample(rng=0, n_sequences=80).observations, model)
+    assert_allclose(fit.bootstrap(100).standard_errors["end"], fit.standard_errors["end"], 0.2)
+
+
+def test_a_regular_test_is_chi_squared_and_the_bootstrap_agrees():
+    model = COUNTS.replace(emissions=hmmx.Gaussian([0, 4], [1, 1]))
+    x = model.sample(200, rng=1).observations
+    smaller, larger = hmmx.fit(x, model, tied="variances"), hmmx.fit(x, model)
+    test = hmmx.compare(smaller, larger)
+    gain = 2 * (larger.log_likelihood - smaller.log_likelihood)
+    assert (test.method, test.degrees_of_freedom, test.statistic) == ("chi-squared", 1, gain)
+    assert test.p_value == pytest.approx(stats.chi2(1).sf(gain))
+    drawn = hmmx.compare(smaller, larger, method="bootstrap", n=60).null_statistics
+    assert stats.kstest(drawn, stats.chi2(1).cdf).pvalue > 0.01
+
+
+def test_the_bootstrap_is_used_where_chi_squared_is_wrong():
+    x = X[:100]
+    one, two = (hmmx.fit(x, hmmx.Poisson, n_states) for n_states in (1, 2))
+    test = hmmx.compare(one, two, n=9)
+    assert (test.method, test.p_value) == ("bootstrap", 0.1)
+    assert "numbers of states differ" in repr(test)
+    dispersed = hmmx.fit(x, hmmx.NegativeBinomial, 1)
+    assert hmmx.compare(one, dispersed, n=3).method == "bootstrap"
+    free = COUNTS.replace(start=[1, 0])
+    final = hmmx.fit(x, free.replace(transitions=[[0.9, 0.1], [0, 1]]))
+    assert "rules something out" in repr(hmmx.compare(final, hmmx.fit(x, free), n=3))
+
+
+def test_fits_that_cannot_be_compared_are_refused():
+    one, two = hmmx.fit(X, hmmx.Poisson, 1), hmmx.fit(X, COUNTS)
+    complaints = {
+        "has priors": (one, hmmx.fit(X, COUNTS, prior=1)),
+        "smaller first": (two, one),
+        "different data: 500": (one, hmmx.fit(X[1:], COUNTS)),
+        "of different data": (one, hmmx.fit(X[::-1], COUNTS)),
+        "lower log-likelihood": (one, hmmx.fit(X, COUNTS.unchecked(rates=np.ones(2)), max_iter=0)),
+        "two results of hmmx.fit": (one, COUNTS),
+    }
+    for complaint, fits in complaints.items():
+        with pytest.raises(HMMError, match=complaint):
+            hmmx.compare(*fits)
