@@ -1,51 +1,96 @@
 """The states and observations that follow the data."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hmmx import engine, limits
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats
 from hmmx.emissions import Categorical
-from hmmx.engine.moves import log_of
 from hmmx.errors import HMMError
 from hmmx.inference.ahead import Ahead
-from hmmx.inference.posteriors import filtered
-from hmmx.inference.problem import Model, Problem, blocks, whole_number
-from hmmx.inference.results import Batch, Forecast
+from hmmx.inference.onward import onward
+from hmmx.inference.outlook import Outlook
+from hmmx.inference.problem import Model, Problem, generator, whole_number
+from hmmx.inference.results import Forecasts, Sample
+from hmmx.inference.simulation import drawn_from
 
 
-def forecast(model: Model, x: Any, steps: int | None, labels: Any, covariates: Any) -> Any:
+def forecast(
+    model: Model,
+    x: Any,
+    steps: int | None,
+    labels: Any,
+    covariates: Any,
+    n_simulations: int = 20_000,
+    rng: Any = 0,
+) -> Any:
     if model.transition_part.end is not None:
         raise HMMError(
             "a model with end probabilities may stop at any step, so it has no forecast. "
             "Use a model without end."
         )
     problem, emissions = Problem(model, x, labels), model.emissions
-    ahead = Ahead.read(model, covariates, x) if model.reads else None
-    steps = _n_steps(steps, ahead)
     symbols = emissions.symbols if isinstance(emissions, Categorical) else None
-    width = max(len(problem.states), len(symbols or ()))
-    limits.check_size("the forecast", len(problem.data), steps, width, remedy="Use fewer steps.")
+    count, width = len(problem.data), max(len(problem.states), len(symbols or ()))
+    asked = 1 if steps is None else whole_number("steps", steps)
+    limits.check_size("the forecast", count, asked, width, remedy="Use fewer steps.")
+    ahead = Ahead.read(model, covariates, asked, x)
+    if len(set(ahead.lengths.tolist())) > 1:
+        raise HMMError("a forecast needs covariates for as many steps of each sequence.")
+    n_steps = ahead.checked_length("steps", steps) if count else asked
+    limits.check_size("the forecast", count, n_steps, width, remedy="Use fewer steps.")
 
-    states = future_states(problem, steps, model.chain if ahead is None else ahead.chain(model))
-    fields: dict[str, Floats | None] = {"state_probabilities": states}
-    fields |= dict.fromkeys(["symbol_probabilities", "mean", "variance"])
-    if isinstance(emissions, Categorical):
-        fields["symbol_probabilities"] = states @ emissions.probabilities
-    elif (moments := emissions.moments()) is not None:
-        fields["mean"], fields["variance"] = _mixed_moments(states, *moments)
-    batch = Batch(partial(Forecast, states=problem.states.names, symbols=symbols), **fields)
+    is_steered = ahead.steers_the_chain(model)
+    known = ahead.part(np.arange(count), 1) if is_steered else ahead
+    chain = known.chain(model)
+    states = future_states(problem, min(n_steps, 1) if is_steered else n_steps, chain)
+    n_simulations = whole_number("n_simulations", n_simulations, 1)
+    simulate = _Simulations(
+        model, ahead, states, n_simulations, int(generator(rng).integers(2**62))
+    )
+    if is_steered and n_steps > 1:
+        states = np.array([simulate.state_probabilities(n) for n in range(count)])
+    outlook = Outlook(model, ahead, states, None if is_steered else chain, simulate)
+    moments = outlook.moments() or (None, None)
+    batch = Forecasts(
+        outlook,
+        states=problem.states.names,
+        symbols=symbols,
+        state_probabilities=states,
+        symbol_probabilities=outlook.symbol_probabilities(),
+        mean=moments[0],
+        variance=moments[1],
+    )
     return batch if problem.is_many else batch[0]
 
 
-def _n_steps(steps: int | None, ahead: Ahead | None) -> int:
-    if ahead is None or not len(ahead.lengths):
-        return 1 if steps is None else whole_number("steps", steps)
-    if np.ptp(ahead.lengths):
-        raise HMMError("a forecast needs covariates for as many steps of each sequence.")
-    return ahead.checked_length("steps", steps)
+@dataclass(frozen=True, eq=False)
+class _Simulations:
+    """Continuations of each sequence. They are drawn again when wanted, so none is kept."""
+
+    model: Model
+    ahead: Ahead
+    states: Floats
+    count: int
+    seed: int
+
+    def __call__(self, sequence: int) -> Sample:
+        n_steps, remedy = int(self.ahead.lengths[sequence]), "Give a smaller n_simulations."
+        limit = limits.MAX_SAMPLED_STEPS
+        limits.check_size("the simulations", self.count, n_steps, limit=limit, remedy=remedy)
+        copies = self.ahead.part(np.full(self.count, sequence), n_steps)
+        rng = np.random.default_rng([self.seed, sequence])
+        return drawn_from(self.model, copies, rng, lambda chain, _: self._begun(chain, sequence))
+
+    def _begun(self, chain: engine.Chain, sequence: int) -> engine.Chain:
+        return engine.Chain(self.states[sequence, 0], chain.moves)
+
+    def state_probabilities(self, sequence: int) -> Floats:
+        paths = self(sequence).indices.reshape(self.count, -1)[:, 1:]
+        shares = [np.bincount(each, minlength=self.model.n_states) / self.count for each in paths.T]
+        return np.vstack([self.states[sequence, 0], *shares])
 
 
 def future_states(problem: Problem, steps: int, ahead: engine.Chain) -> Floats:
@@ -57,41 +102,5 @@ def future_states(problem: Problem, steps: int, ahead: engine.Chain) -> Floats:
     count, n_states = len(problem.data), ahead.n_states
     nothing = engine.TabulatedScores(np.zeros((1, n_states)), np.zeros(count * steps, np.uint8))
     offsets = steps * np.arange(count + 1)
-    states, _ = engine.beliefs(onward(problem, ahead, offsets), nothing, offsets)
+    states, _ = engine.beliefs(onward(problem, ahead, offsets, np.arange(count)), nothing, offsets)
     return states.reshape(count, steps, n_states)
-
-
-def onward(problem: Problem, ahead: engine.Chain, offsets: Integers) -> engine.Chain:
-    """The chain for the steps to come, with each sequence started from where its data left off.
-
-    The moves into first steps are read, as they lead on from the data. A sequence that has no data
-    yet keeps the start of `ahead`.
-    """
-    has_data, log_beliefs = problem.data.lengths > 0, log_of(_last_beliefs(problem))
-    goes_on = has_data & (np.diff(offsets) > 0)
-    log_start = np.broadcast_to(ahead.log_start, (len(has_data), ahead.n_states)).copy()
-    following, _ = ahead.following(log_beliefs[goes_on[has_data]], offsets[:-1][goes_on])
-    log_start[goes_on] = following.log_start
-    return engine.Chain.from_logs(log_start, ahead.moves, ahead.log_end)
-
-
-def _last_beliefs(problem: Problem) -> Floats:
-    """The belief at the last step of each sequence that has one."""
-    chain = problem.chain
-    if len(problem.data) != 1 or not chain.moves.is_constant:
-        return filtered(problem)[problem.last_steps()]
-    beliefs = np.empty((0, chain.n_states))
-    for steps in blocks(problem.n_steps, chain.n_states):  # One long sequence needs no T×K table.
-        scores = problem.model.scores(problem.encoded.rows(steps, [0, steps.stop - steps.start]))
-        beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
-        problem.require_possible(np.array([log_likelihood]))
-    return beliefs[-1:]
-
-
-def _mixed_moments(weights: Floats, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
-    """The law of total variance, centred so that a large offset costs no digits."""
-    weights = weights.reshape(*weights.shape, *[1] * (means.ndim - 1))
-    with np.errstate(invalid="ignore"):  # An impossible state's infinite variance adds nothing.
-        mean = (weights * means).sum(axis=2, where=weights > 0)
-        spreads = variances + (means - mean[:, :, None]) ** 2
-        return mean, (weights * spreads).sum(axis=2, where=weights > 0)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,10 @@ from hmmx.data.alphabet import Alphabet, Name
 from hmmx.data.sequences import Sequences
 from hmmx.display import Displayed, Table, abridged
 from hmmx.formatting import format_probability
+from hmmx.inference.quantiles import read_levels
+
+if TYPE_CHECKING:
+    from hmmx.inference.outlook import Outlook
 
 _Result = TypeVar("_Result")
 
@@ -157,6 +161,22 @@ class Forecast(Displayed):
     symbols: tuple[Name, ...] | None = None
     mean: Floats | None = None
     variance: Floats | None = None
+    _outlook: Outlook | None = None
+    _sequence: int = 0
+
+    def quantile(self, levels: Any) -> Floats:
+        """The values below which each step's observation falls with these probabilities.
+
+        One level gives an array shaped like `mean`, and a list gives one such for each level.
+        """
+        assert self._outlook is not None
+        found = self._outlook.quantiles(levels, slice(self._sequence, self._sequence + 1))
+        return found[:, 0] if np.ndim(levels) else found[0, 0]
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and upper quantiles between which an observation falls with this chance."""
+        lower, upper = self.quantile(_ends(level))
+        return lower, upper
 
     def _headline(self) -> str:
         return f"Forecast of {len(self.state_probabilities):,} steps"
@@ -203,7 +223,32 @@ class Batch(Sequence[_Result]):
         )
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self):,} results with {', '.join(self._fields)}>"
+        names = ", ".join(name for name in self._fields if not name.startswith("_"))
+        return f"<{type(self).__name__}: {len(self):,} results with {names}>"
+
+
+class Forecasts(Batch[Forecast]):
+    """A forecast for each sequence. Each field has the sequences along its first axis."""
+
+    def __init__(
+        self, outlook: Outlook, states: tuple[Name, ...], symbols: Any, **fields: Any
+    ) -> None:
+        build = partial(Forecast, states=states, symbols=symbols, _outlook=outlook)
+        super().__init__(build, **fields, _sequence=np.arange(len(outlook.states)))
+        self._outlook = outlook
+
+    def quantile(self, levels: Any) -> Floats:
+        found = self._outlook.quantiles(levels, slice(None))
+        return found if np.ndim(levels) else found[0]
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        lower, upper = self.quantile(_ends(level))
+        return lower, upper
+
+
+def _ends(level: float) -> Floats:
+    ends: Floats = 0.5 + np.array([-0.5, 0.5]) * read_levels([level], "level")
+    return ends
 
 
 class Trellises(Batch[Trellis]):

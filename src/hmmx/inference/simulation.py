@@ -1,5 +1,8 @@
 """Sequences drawn from a model."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,62 +10,103 @@ from numpy.typing import NDArray
 
 from hmmx import limits
 from hmmx.arrays import Integers
-from hmmx.data.frames import from_columns
+from hmmx.data.frames import as_array, from_columns
 from hmmx.data.sequences import Sequences
 from hmmx.engine import Chain
 from hmmx.engine.sampling import circuit, sample_states, walk
 from hmmx.errors import HMMError
 from hmmx.inference.ahead import Ahead
-from hmmx.inference.problem import Model, generator, whole_number
+from hmmx.inference.onward import onward
+from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Batch, Sample
+from hmmx.inference.rollout import Rollout
 from hmmx.transitions.longrun import closed_classes
 
 
 def sample(
-    model: Model, length: int | None, n_sequences: int | None, rng: Any, covariates: Any
+    model: Model,
+    length: int | None,
+    n_sequences: int | None,
+    rng: Any,
+    covariates: Any,
+    after: Any = None,
 ) -> Any:
-    rng, is_many = generator(rng), n_sequences is not None or isinstance(covariates, Sequences)
+    rng = generator(rng)
     count = None if n_sequences is None else whole_number("n_sequences", n_sequences)
     ahead = None
-    if model.reads:
-        ahead = _steps_given(model, covariates, length, count)
-        indices, lengths = sample_states(ahead.chain(model), ahead.offsets, rng), ahead.lengths
+    if model.reads or model.emissions.has_formula or covariates is not None or after is not None:
+        begun = None if after is None else partial(_following, Problem(model, after))
+        ahead = _steps_given(model, covariates, length, count, after)
+        drawn = drawn_from(model, ahead, rng, begun)
+        lengths = ahead.lengths
     else:
         indices, lengths = draw_states(model.chain, 1 if count is None else count, length, rng)
+        if model.lookback:
+            observations = Rollout(model, Ahead.read(model, None, lengths), rng).observations(
+                indices
+            )
+        else:
+            observations = model.emissions.sample(indices, rng)
+        drawn = Sample(observations, model.alphabet.decode(indices), indices)
 
-    observations = model.emissions.sample(indices, rng)
-    if ahead is not None:
-        observations = _beside_covariates(model, observations, ahead)
-    drawn = Sample(observations, model.alphabet.decode(indices), indices)
-    if not is_many:
+    if ahead is not None and (model.reads or model.emissions.has_formula):
+        drawn = replace(drawn, observations=_beside_covariates(drawn.observations, ahead))
+    if count is None and not any(isinstance(each, Sequences) for each in (covariates, after)):
         return drawn
-    shape = Sequences.from_lengths(indices, lengths)
+    shape = Sequences.from_lengths(drawn.indices, lengths)
     shape.ids = None if ahead is None else ahead.table.ids
     return Batch(Sample, **{name: shape.with_values(flat) for name, flat in vars(drawn).items()})
 
 
-def _steps_given(model: Model, covariates: Any, length: int | None, count: int | None) -> Ahead:
+def drawn_from(
+    model: Model,
+    ahead: Ahead,
+    rng: np.random.Generator,
+    begun: Callable[[Chain, Integers], Chain] | None,
+) -> Sample:
+    """The steps to come, end to end. `begun(chain, offsets)` gives them another start."""
+    is_steered, rollout = ahead.steers_the_chain(model), Rollout(model, ahead, rng)
+    known = ahead.part(np.arange(len(ahead.lengths)), 1) if is_steered else ahead
+    chain = known.chain(model)
+    indices = sample_states(begun(chain, known.offsets) if begun else chain, known.offsets, rng)
+    if is_steered:
+        indices, observations = rollout.states_and_observations(indices)
+    else:
+        observations = rollout.observations(indices)
+    return Sample(observations, model.alphabet.decode(indices), indices)
+
+
+def _following(problem: Problem, chain: Chain, offsets: Integers) -> Chain:
+    return onward(problem, chain, offsets, np.arange(len(offsets) - 1) % max(len(problem.data), 1))
+
+
+def _steps_given(
+    model: Model, covariates: Any, length: int | None, count: int | None, after: Any
+) -> Ahead:
     if model.transition_part.end is not None:
         raise HMMError(
-            "covariates fix the length of a sample, but this model ends by chance. "
-            "Use a model without end."
+            "a sample with covariates, or after data, has a set length, but this model ends by "
+            "chance. Use a model without end."
         )
+    asked = 0 if length is None else whole_number("length", length)
+    _check_steps(asked * max(len(after) if isinstance(after, Sequences) else 1, count or 1))
     if count is not None and not isinstance(covariates, Sequences):
-        _check_steps(count * max(len(Ahead.read(model, covariates).steps), 1))
-    ahead = Ahead.read(model, covariates, n_sequences=count)
+        _check_steps(count * max(asked if covariates is None else len(as_array(covariates)), 1))
+    ahead = Ahead.read(model, covariates, asked, after, count)
+    if length is None and covariates is None:
+        raise HMMError("this model has no end probabilities, so sample needs a length.")
     ahead.checked_length("length", length)
     return ahead
 
 
-def _beside_covariates(model: Model, observations: NDArray[Any], ahead: Ahead) -> NDArray[Any]:
+def _beside_covariates(observations: NDArray[Any], ahead: Ahead) -> NDArray[Any]:
     """A table of both, which the model accepts as data."""
     if names := observations.dtype.names:
         columns = {name: observations[name] for name in names}
+    elif len(ahead.observed) == 1:
+        columns = {ahead.observed[0]: observations}
     else:
-        table = observations.reshape(len(observations), model.emissions.n_features)
-        unnamed = [f"observation_{n}" for n in range(table.shape[1])]
-        chosen = model.columns or (unnamed if len(unnamed) > 1 else ["observation"])
-        columns = dict(zip(chosen, table.T, strict=True))
+        columns = dict(zip(ahead.observed, observations.T, strict=True))
     given = ahead.table.values[ahead.steps]
     return from_columns(columns | {n: given[n] for n in given.dtype.names if n not in columns})
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self, cast
 
@@ -42,7 +42,6 @@ class Regression(Emissions):
         formula: such as "~ lag(rate) + inflation", with the response on the left if need be.
         coefficients: K × terms, or K × D × terms for a response of D features. They may be named.
         response: the observed columns, as another way to give the left of the formula.
-        coding: the levels, centres and knots that the formula has kept, as a model file has them.
     """
 
     names_its_columns = has_formula = True
@@ -54,13 +53,12 @@ class Regression(Emissions):
         formula: str | Formula | None = None,
         coefficients: Any = None,
         response: str | Sequence[str] | None = None,
-        coding: Mapping[str, Any] | None = None,
         **others: Any,
     ) -> None:
         if formula is None or coefficients is None:
             raise HMMError(f"{kind.__name__} takes a formula and its coefficients together.")
         self.kind, vars(self)["family"] = kind, kind.family
-        self.formula, self.response = read_formula(formula, response, coding)
+        self.formula, self.response = read_formula(formula, response)
         named = self.response.named
         self.coefficients = self.per_state("coefficients", coefficients, (2, 3), *self._labels)
         shape, terms = self.coefficients.shape, self.formula.terms
@@ -156,12 +154,20 @@ class Regression(Emissions):
         except StepError as error:  # The caller knows the sequences by name.
             first = 0 if offsets is None else offsets[cast(int, error.sequence)]
             raise StepError(error.subject, first + error.index, error.complaint) from None
-        rows = np.zeros((len(y), width + len(self.terms) + 2))
-        rows[:, :width], rows[:, width:-2] = y, design.matrix
-        if design.offset is not None:
-            rows[:, -2] = design.offset
+        rows = self._rows(y, design.matrix, design.offset)
         unscored = np.flatnonzero(is_seen & ~(needed & design.has_lags))
         rows[unscored, :width], rows[unscored, -1] = np.nan, 1
+        return rows
+
+    def rows_at(self, read: Reader, n_rows: int) -> Floats:
+        """Encoded rows for some covariates, unchecked, with the response missing."""
+        return self._rows(np.nan, *self.formula.evaluate(read, n_rows))
+
+    def _rows(self, y: Floats | float, terms: Floats, offset: Floats | None) -> Floats:
+        rows = np.zeros((len(terms), self.n_features + terms.shape[1] + 2))
+        rows[:, : self.n_features], rows[:, self.n_features : -2] = y, terms
+        if offset is not None:
+            rows[:, -2] = offset
         return rows
 
     def observed(self, encoded: Floats) -> Floats:
@@ -215,9 +221,9 @@ class Regression(Emissions):
         return self._over_time.at_predictors(self.predictors(encoded)).tails(self.observed(encoded))
 
     def given(self, read: Reader, states: Integers) -> Independent:
-        matrix, offset = self.formula.evaluate(read, len(states))
-        predictors = np.einsum("n...p,np->...n", self.coefficients[states], matrix)
-        predictors = (predictors if offset is None else predictors + offset).T
+        rows = self.rows_at(read, len(states))
+        sums = np.einsum("n...p,np->...n", self.coefficients[states], self.design(rows))
+        predictors = (sums + rows[:, -2]).T
         if not np.isfinite(predictors).all():
             raise HMMError(
                 f"the formula {self.formula.text!r} has no finite value at some step. A covariate "

@@ -43,23 +43,25 @@ class Response:
         _require_not_a_covariate((name,), formula)
         return replace(self, column=name, observed=observed)
 
-    def columns(self, formula: Formula, found: tuple[str, ...] | None) -> tuple[str, ...]:
-        """Those of the response, in data that has the columns `found`, or no names at all."""
+    def known_columns(self, formula: Formula, found: tuple[str, ...] | None) -> tuple[str, ...]:
+        """Those of the response in data with the columns `found`, or none if that is not plain.
+
+        Unless it is named, it is the one column that is not a covariate, or those that are lagged.
+        """
         if known := self.named or (() if self.column is None else (self.column,)):
             return known
-        covariates = {name for name, lag in formula.reads if not lag}
-        left = tuple(name for name in found or formula.columns if name not in covariates)
-        if len(left) == 1 or (left and found and set(left) <= set(formula.columns)):
-            return left
-        raise HMMError(
-            f"say which column the formula {formula.text!r} explains. Give a frame, and put the "
-            f"name on the left, as in '{left[0] if left else 'y'} {formula.text}'."
-        )
+        lagged = tuple(name for name in formula.columns if (name, 0) not in formula.reads)
+        others = tuple(name for name in found or () if name not in formula.columns)
+        return lagged + others if not others or len(lagged + others) == 1 else ()
 
     def split(self, formula: Formula, values: Any) -> tuple[NDArray[Any], tuple[str, ...]]:
         """The data as a table, and the response's columns in it."""
         found = names_of_columns(values)
-        columns = self.columns(formula, found)
+        if not (columns := self.known_columns(formula, found)):
+            raise HMMError(
+                f"say which column the formula {formula.text!r} explains. Give a frame, and put "
+                f"the column's name on the left, as in 'y {formula.text}'."
+            )
         if found is None:  # Data without names is the response, in order.
             numbers = encode_numbers(values, len(columns))
             return from_columns(dict(zip(columns, numbers.T, strict=True))), columns
@@ -82,7 +84,7 @@ class Response:
         return is_complete
 
 
-def read_formula(given: Any, response: Any = None, coding: Any = None) -> tuple[Formula, Response]:
+def read_formula(given: Any, response: Any = None) -> tuple[Formula, Response]:
     """A formula, and the response that is named on its left or apart."""
     names = () if response is None else read_column_names(response)
     if isinstance(given, str) and "~" in given and (left := given.partition("~")[0].strip()):
@@ -94,7 +96,7 @@ def read_formula(given: Any, response: Any = None, coding: Any = None) -> tuple[
             )
         names = read_column_names([each[1] or each[2] for each in matches if each])
         given = "~" + given.partition("~")[2]
-    formula = Formula.of(given) if coding is None else Formula(str(given), coding)
+    formula = Formula.of(given)
     _require_not_a_covariate(names, formula)
     return formula, Response(names)
 

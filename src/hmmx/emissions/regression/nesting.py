@@ -1,0 +1,36 @@
+"""Regressions inside other families: as a mixture's components, or as columns side by side."""
+
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+
+from hmmx.emissions.base import Emissions
+from hmmx.emissions.regression.family import Regression
+from hmmx.errors import HMMError
+
+
+def regression_in(family: Emissions) -> Regression | None:
+    """The family itself if it has a formula, or else the component of a mixture that has."""
+    while family.has_formula and not isinstance(family, Regression):
+        family = next(iter(family.parts.values()))  # type: ignore[assignment]
+    return family if isinstance(family, Regression) else None
+
+
+def formula_reads(family: Emissions) -> tuple[tuple[str, int], ...]:
+    """Each column that a family's formula reads, with each lag."""
+    regression = regression_in(family)
+    return () if regression is None else regression.formula.reads
+
+
+def in_causal_order(families: Mapping[str, Emissions]) -> list[str]:
+    """The names of some columns, each after those that its formula reads in the same row."""
+    needs = {
+        name: [other for other, lag in formula_reads(each) if not lag and other in families]
+        for name, each in families.items()
+    }
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        raise HMMError(
+            f"the columns {' and '.join(map(repr, error.args[1][1:]))} explain each other within "
+            "one row, which gives no probability. Use lag(...) in one of their formulas."
+        ) from None

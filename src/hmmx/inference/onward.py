@@ -1,0 +1,39 @@
+"""Going on from the end of the data, for a forecast or a simulation."""
+
+import numpy as np
+
+from hmmx import engine
+from hmmx.arrays import Floats, Integers
+from hmmx.engine.moves import log_of
+from hmmx.inference.posteriors import filtered
+from hmmx.inference.problem import Problem, blocks
+
+
+def onward(
+    problem: Problem, ahead: engine.Chain, offsets: Integers, owners: Integers
+) -> engine.Chain:
+    """The chain for the steps to come, with each sequence started from where its data left off.
+
+    The moves into first steps are read, as they lead on from the data. A sequence that has no data
+    yet keeps the start of `ahead`. `owners` says which sequence of the data each one follows.
+    """
+    is_begun, log_beliefs = problem.data.lengths > 0, log_of(_last_beliefs(problem))
+    has_data, rows = is_begun[owners], (is_begun.cumsum() - 1)[owners]
+    goes_on = has_data & (np.diff(offsets) > 0)
+    log_start = np.broadcast_to(ahead.log_start, (len(has_data), ahead.n_states)).copy()
+    following, _ = ahead.following(log_beliefs[rows[goes_on]], offsets[:-1][goes_on])
+    log_start[goes_on] = following.log_start
+    return engine.Chain.from_logs(log_start, ahead.moves, ahead.log_end)
+
+
+def _last_beliefs(problem: Problem) -> Floats:
+    """The belief at the last step of each sequence that has one."""
+    chain = problem.chain
+    if len(problem.data) != 1 or not chain.moves.is_constant:
+        return filtered(problem)[problem.last_steps()]
+    beliefs = np.empty((0, chain.n_states))
+    for steps in blocks(problem.n_steps, chain.n_states):  # One long sequence needs no T×K table.
+        scores = problem.model.scores(problem.encoded.rows(steps, [0, steps.stop - steps.start]))
+        beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
+        problem.require_possible(np.array([log_likelihood]))
+    return beliefs[-1:]
