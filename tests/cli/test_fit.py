@@ -1,6 +1,8 @@
+import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from families import EXAMPLES
 from numpy.testing import assert_allclose
@@ -133,3 +135,25 @@ def test_fasta_is_fitted_as_its_letters_are(command):
     assert emissions.symbols == tuple("ACGT")
     command("fit", "g.fa", "--states", 1, "-o", "m.json")
     assert_allclose(hmmx.load("m.json").emissions.probabilities, np.array([[2, 1, 1, 3]]) / 7)
+
+
+def test_errors_are_shown_and_written(command, counts):
+    arguments = "fit", "counts.csv", "--family=poisson", "--names=calm,=busy"
+    expected = hmmx.fit({"count": counts}, hmmx.Poisson, states=["calm", "=busy"]).summary(0.9)
+    assert repr(expected) in command(*arguments, "--level=0.9", "--estimates=table.csv")
+    assert "std err" not in command(*arguments, "--no-errors", "--estimates=table.json")
+    table = pd.read_csv("table.csv", index_col="parameter")
+    assert_allclose(table["lower"], expected.to_frame()["lower"])
+    rows = json.loads(Path("table.json").read_text())
+    assert (rows[0]["standard_error"], rows[0]["remark"]) == (None, "on a boundary")
+    assert "20 refits" in command(*arguments, "--bootstrap=20")
+    assert "between 0 and 1" in command.error(*arguments, "--level=95")
+    assert "a file each" in command.error(*arguments, "--estimates=a.json", "--output=a.json")
+    assert "also an input" in command.error(*arguments, "--estimates=counts.csv")
+
+
+def test_a_large_fit_leaves_out_errors_unless_asked(command, counts, monkeypatch):
+    monkeypatch.setattr("hmmx.cli.estimates._MOST_PARAMETERS", 4)
+    arguments = "fit", "counts.csv", "--family=poisson", "--states=2"
+    assert "add --errors" in command(*arguments)
+    assert "std err" in command(*arguments, "--errors")

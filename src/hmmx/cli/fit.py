@@ -10,6 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option
 
 from hmmx.cli import options
+from hmmx.cli.estimates import (
+    BootstrapOption,
+    ErrorsOption,
+    EstimatesOption,
+    LevelOption,
+    format_for,
+    is_small,
+    write_estimates,
+)
 from hmmx.cli.reading import Reading, reads_data
 from hmmx.errors import HMMError
 
@@ -68,6 +77,10 @@ def fit(
     max_iter: Annotated[int, Option(min=0, help="The most updates from one start.")] = 1000,
     tol: Annotated[float, Option(min=0, help="Converge at a gain below this.")] = 1e-6,
     seed: options.SeedOption = 0,
+    errors: ErrorsOption = None,
+    level: LevelOption = 0.95,
+    bootstrap: BootstrapOption = None,
+    estimates: EstimatesOption = None,
     format: Annotated[
         Literal["json", "toml"] | None, Option("--format", "-f", help=_FORMAT_HELP)
     ] = None,
@@ -85,10 +98,16 @@ def fit(
     from hmmx.io.models import dumps, load
     from hmmx.io.readers.data import read_data
     from hmmx.io.streams import open_output
+    from hmmx.learning.uncertainty.answers import read_level
 
     if not data:
         raise HMMError("Name the data files to fit; - is standard input.")
-    protect_inputs(output, *data, *[model] if model else [])
+    for path in output, estimates:
+        protect_inputs(path, *data, *[model] if model else [])
+    model_path = output or (Path("-") if format else None)
+    if estimates and model_path and estimates.resolve() == model_path.resolve():
+        raise HMMError("The model and the estimates need a file each. Choose another --estimates.")
+    level, table_format = read_level(level), format_for(estimates)
     chosen = choose_format(format, output, ["json", "toml"], "json")
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
@@ -117,17 +136,23 @@ def fit(
         found, origin, x, settings["labels"] = read_for(specs, data, labels, reading)
 
     # Opened first, so that a path that cannot be written is found before a long fit.
-    with open_output(output) as file:
-        best, selection = _fit(x, origin, sizes, criterion, settings)
-        if output or format:
-            file.write(dumps(best.model, chosen))
-    model_is_on_stdout = str(output) == "-" or (format and not output)
-    summary = f"{selection!r}\n\n{best!r}" if selection else repr(best)
-    ending = "" if output or format else "\nTo save the model, add --output model.json."
-    print(
-        f"{summary}\n\n{_described(found)}{ending}",
-        file=sys.stderr if model_is_on_stdout else sys.stdout,
-    )
+    with open_output(estimates) as table_file:
+        with open_output(output) as file:
+            best, selection = _fit(x, origin, sizes, criterion, settings)
+            if model_path:
+                file.write(dumps(best.model, chosen))
+        shown: object = best
+        if estimates or bootstrap or (is_small(best) if errors is None else errors):
+            summary = (best.bootstrap(bootstrap, seed) if bootstrap else best).summary(level)
+            shown = best if errors is False else summary
+            if estimates:
+                write_estimates(table_file, summary, table_format)
+    lines = [f"{selection!r}\n"] if selection else []
+    lines += [f"{shown!r}\n", _described(found)]
+    lines += ["For standard errors, add --errors."] * (shown is best and errors is None)
+    lines += ["To save the model, add --output model.json."] * (not model_path)
+    is_stdout_taken = "-" in (str(model_path), str(estimates))
+    print("\n".join(lines), file=sys.stderr if is_stdout_taken else sys.stdout)
 
 
 def _described(data: Data) -> str:
