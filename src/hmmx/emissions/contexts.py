@@ -15,6 +15,7 @@ from hmmx.data.alphabet import Alphabet
 from hmmx.emissions.embedding import embed
 from hmmx.errors import HMMError
 
+_BLOCK_STEPS = 1 << 16  # A block stays in the cache while each digit is added.
 _MOST_PROJECTIONS = 32
 
 
@@ -55,10 +56,14 @@ def with_contexts(symbols: Integers, offsets: Integers, n_symbols: int, order: i
     Two codes follow the last: one for a symbol whose context is unknown, and one for no symbol.
     """
     n_codes = n_symbols ** (order + 1)
-    codes: Integers = symbols.astype(np.min_scalar_type(n_codes + 1))
-    digits = symbols if symbols.dtype == codes.dtype else codes.copy()
-    for lag in range(1, order + 1):
-        codes[lag:] += digits[:-lag] * n_symbols**lag
+    codes: Integers = np.empty(len(symbols), np.min_scalar_type(n_codes + 1))
+    for start in range(order, len(codes), _BLOCK_STEPS):
+        block = codes[start : start + _BLOCK_STEPS]
+        digits = symbols[start - order : start + len(block)].astype(codes.dtype, copy=False)
+        block[:] = digits[: len(block)]
+        for place in range(1, order + 1):
+            block *= n_symbols
+            block += digits[place : place + len(block)]
     has_gaps = symbols.max(initial=0) == n_symbols
     gaps = np.flatnonzero(symbols == n_symbols) if has_gaps else offsets[:0]
     fresh_starts = np.concatenate([offsets[:-1], gaps + 1])

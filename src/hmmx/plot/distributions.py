@@ -1,6 +1,6 @@
 """What each state emits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ from matplotlib.ticker import MaxNLocator
 
 from hmmx.arrays import Floats
 from hmmx.data.sequences import flat
-from hmmx.emissions import Bernoulli, Multinomial, Precomputed
+from hmmx.emissions import Bernoulli, Multinomial, Precomputed, Regression
 from hmmx.errors import HMMError
 from hmmx.model import HMM
+from hmmx.parameters.part import Part
 from hmmx.plot.dates import with_own_dates
 from hmmx.plot.style import (
     GREY,
@@ -52,11 +53,14 @@ def emissions(
     if isinstance(model.emissions, Precomputed):
         raise HMMError("Precomputed emissions have no distribution to draw. Plot the states.")
     x = with_own_dates(model, x).x
+    if x is None:
+        _require_one_distribution(each.part for each in model.emissions.declared().values())
     encoded = model.emissions.encode([]) if x is None else model.encode(x).data.values
     found = variables(model, x, encoded, names)
     chosen = choose(
         found if columns else [each for each in found if _panel(each) == each.position], columns
     )
+    _require_one_distribution(each.family for each in chosen)
 
     across = min(len(chosen), 2 if len(chosen) in (2, 4) else 3)
     down = -(-len(chosen) // across)
@@ -82,6 +86,20 @@ def emissions(
     if not all(axes.images for axes in panels):
         state_legend(figure, model.states)
     return figure.figure
+
+
+def _require_one_distribution(families: Iterable[Part]) -> None:
+    for family in families:
+        if isinstance(family, Regression):
+            raise HMMError(
+                f"under the formula {family.formula.text!r}, each step has a distribution of its "
+                "own. Draw hmmx.plot.means or the residuals, or choose other columns."
+            )
+        if family.lookback:
+            raise HMMError(
+                "these emissions depend on earlier steps, so a state has no one distribution to "
+                "draw. Plot the states, or choose other columns."
+            )
 
 
 def _panel(variable: Variable) -> int:

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
+from hmmx.data.columns import names_of_columns
 from hmmx.data.sequences import Sequences
-from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
+from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed, Regression
+from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
 
@@ -61,6 +63,8 @@ def variables(
         raise HMMError(
             f"there are {len(names)} names, but each observation has {len(found)} values."
         )
+    if not names and model.emissions.has_formula:
+        names = variables_of(model.emissions, None, names_of_columns(x))[0].columns
     names = names or (() if found[0].name else model.columns or _column_names(x))
     if len(names) != len(found):
         unnamed = (f"feature {n}" if found[1:] else "observation" for n in range(len(found)))
@@ -94,6 +98,11 @@ def _split(family: Emissions, encoded: NDArray[Any], name: str) -> Iterator[Vari
             yield replace(alike[0], parts=parts)
     else:
         whole = [(np.ones(family.n_states), family)]
+        if isinstance(family, Regression):
+            encoded = family.observed(encoded)
+        elif isinstance(family, Categorical) and family.order:
+            size = len(family.symbols)
+            encoded = np.where(encoded < family.probabilities[0].size, encoded % size, size)
         features = list(encoded.T) if encoded.ndim > 1 else [encoded]
         for n, values in enumerate(features):
             yield Variable(f"{name} {n}" if name and features[1:] else name, whole, n, values)

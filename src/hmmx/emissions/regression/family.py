@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import inspect
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.formulas import Formula, TermMoments
 from hmmx.data.sequences import Sequences, StepError
@@ -19,15 +20,14 @@ from hmmx.emissions.numeric import standardise
 from hmmx.emissions.regression.response import any_seen, observations, read_formula
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.constraints import Bounds, Constraint, Real
-from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, differences
-from hmmx.parameters.newton import inverse_root, newton_update
-from hmmx.parameters.rules import Rules, ratio
+from hmmx.parameters.derivatives import Derivatives, differences
+from hmmx.parameters.newton import inverse_root
+from hmmx.parameters.rules import Rules
 from hmmx.parameters.ties import Tie
 from hmmx.sums import Statistics, by_blocks, total
 
 COEFFICIENTS = ("coefficients",)
 _REAL = Real()
-_LONGEST_STEP = 3.0  # Of a typical predictor that has no units, in one update.
 _PERFECT_FIT = 1e-6  # Residuals under this share of the response are rounding.
 
 
@@ -105,6 +105,9 @@ class Regression(Emissions):
         if name != "coefficients":
             return states, features, features
         return (states, terms) if self.coefficients.ndim == 2 else (states, features, terms)
+
+    def reported(self) -> dict[str, Floats]:
+        return self.plain.reported() if self.plain.is_shifted_by_its_mean else {}
 
     def constraint(self, name: str) -> Constraint:
         return _REAL if name == "coefficients" else self._template.constraint(name)
@@ -236,33 +239,6 @@ class Regression(Emissions):
 
     # Fitting from given values
 
-    def derivatives(
-        self, encoded: Floats, posteriors: Floats, with_information: bool
-    ) -> Derivatives:
-        """Those by each step's predictor are passed on to the coefficients by the chain rule."""
-
-        def sums(rows: Floats, y: Floats, weights: Floats) -> Derivatives:
-            predictors, terms = self.predictors(rows), self.design(rows)
-            slopes, information = self._by_predictors(predictors, y, weights)
-            found: Derivatives = {
-                COEFFICIENTS: BlockDerivatives(
-                    _weighted(slopes, weights) @ terms,
-                    products(terms, _weighted(information, weights)) if with_information else None,
-                )
-            }
-            if not self._others:
-                return found
-            return found | self.differenced(
-                lambda moved: moved._over_time.log_densities_at(predictors, y).reshape(
-                    weights.shape
-                ),
-                weights,
-                with_information,
-                self._others,
-            )
-
-        return self._summed(sums, encoded, posteriors)
-
     def _by_predictors(
         self, predictors: Floats, y: Floats, weights: Floats
     ) -> tuple[Floats, Floats]:
@@ -304,23 +280,6 @@ class Regression(Emissions):
         found: Statistics = total(by_blocks(block, len(encoded), self.n_states * self.n_features))
         return found
 
-    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
-        def sums(rows: Floats, _: Floats, weights: Floats) -> Statistics:
-            return {"count": weights.sum(axis=1), "products": products(self.design(rows), weights)}
-
-        spread = self._summed(sums, encoded, posteriors)
-        return spread | {"derivatives": self.derivatives(encoded, posteriors, True)}
-
-    def update(self, statistics: Statistics, rules: Rules) -> Self:
-        updated = newton_update(self, self.with_prior(statistics["derivatives"], rules), rules)
-        if not self._has_units:  # Newton's method overshoots where a mean is far too small.
-            steps = (updated["coefficients"] - self.coefficients).reshape(-1, len(self.terms))
-            squares = np.einsum("bp,bpq,bq->b", steps, statistics["products"], steps)
-            excess = np.sqrt(np.fmax(ratio(squares, statistics["count"]) / _LONGEST_STEP**2, 1))
-            steps /= excess.max() if rules.is_tied("coefficients") else excess[:, None]
-            updated["coefficients"] = self.coefficients + steps.reshape(self.coefficients.shape)
-        return self.unchecked(**updated)
-
     def with_prior(self, derivatives: Derivatives, rules: Rules) -> Derivatives:
         return derivatives
 
@@ -337,7 +296,10 @@ class Regression(Emissions):
     # Fitting from nothing
 
     def features(self, encoded: Floats) -> Floats:
-        """Steps are alike if they would pull the coefficients of one regression the same way."""
+        """Steps are alike if they would pull the coefficients of one regression the same way.
+
+        The terms count too, since a state may prevail in one range of a covariate.
+        """
         y, gaps = time_last(self.observed(encoded))
         first = self.repeated(np.zeros(1, np.intp))
         slopes, _ = first._by_predictors(first.predictors(encoded), y, np.ones(y.shape))
@@ -350,7 +312,7 @@ class Regression(Emissions):
         root = inverse_root(moments.covariance[np.ix_(varying, varying)])
         whitened = (terms - moments.means)[:, varying] @ root
         by_term = (pulls[:, :, None] * whitened[:, None]).reshape(len(pulls), -1)
-        return np.hstack([pulls, standardise(by_term)])
+        return np.hstack([pulls, standardise(by_term), whitened])
 
     def started(
         self, encoded: Floats, posteriors: Floats, rules: Rules, rng: np.random.Generator
@@ -358,8 +320,9 @@ class Regression(Emissions):
         family = self if self._typical is not None else self._centred_on(encoded, rules)
         return family._settled(encoded, posteriors, rules)
 
+    @abstractmethod
     def _settled(self, encoded: Floats, posteriors: Floats, rules: Rules) -> Self:
-        return self._climbed(encoded, posteriors, rules)
+        """The values that best explain steps which are shared out in this way."""
 
     def _centred_on(self, encoded: Floats, rules: Rules) -> Self:
         """A copy that knows the typical row, and whose intercept makes up for its offset."""
@@ -394,12 +357,6 @@ def products(terms: Floats, weights: Floats) -> Floats:
     """B×P×P: the products of T×P terms, summed with each row of B×T weights."""
     columns = np.ascontiguousarray(terms.T)
     return np.array([(columns * row) @ columns.T for row in weights])
-
-
-def _weighted(values: Floats, weights: Floats) -> Floats:
-    """A step that a state cannot explain may have no finite slope, but it has no weight either."""
-    has_weight: Booleans = weights > 0
-    return np.where(has_weight, values.reshape(weights.shape), 0) * weights
 
 
 def _at_origin(kind: type[Independent], shape: tuple[int, ...], others: Any) -> Independent:

@@ -14,6 +14,7 @@ from hmmx.emissions.gaussian import Gaussian
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import encode_numbers
 from hmmx.emissions.regression.family import Regression
+from hmmx.emissions.regression.generalised import GeneralisedRegression
 from hmmx.emissions.regression.normal import NormalRegression
 from hmmx.emissions.regression.response import Response, any_seen, observations, read_formula
 from hmmx.errors import HMMError
@@ -22,7 +23,7 @@ from hmmx.errors import HMMError
 def regression_of(kind: type[Emissions], /, **arguments: Any) -> Regression:
     """What `kind(formula=..., coefficients=..., ...)` builds."""
     family = _with_link(kind)
-    return (NormalRegression if kind is Gaussian else Regression)(family, **arguments)
+    return (NormalRegression if kind is Gaussian else GeneralisedRegression)(family, **arguments)
 
 
 @dataclass(frozen=True)

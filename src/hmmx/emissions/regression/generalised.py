@@ -1,0 +1,73 @@
+"""The fit of any family with a link: one step of Newton's method at each update."""
+
+from __future__ import annotations
+
+from typing import Self
+
+import numpy as np
+
+from hmmx.arrays import Booleans, Floats
+from hmmx.emissions.regression.family import COEFFICIENTS, Regression, products
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+from hmmx.parameters.newton import newton_update
+from hmmx.parameters.rules import Rules, ratio
+from hmmx.sums import Statistics
+
+_LONGEST_STEP = 3.0  # Of a typical predictor that has no units, in one update.
+
+
+class GeneralisedRegression(Regression):
+    """The coefficients take one step and the other parameters another, as they hardly interact."""
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """Those by each step's predictor are passed on to the coefficients by the chain rule."""
+
+        def sums(rows: Floats, y: Floats, weights: Floats) -> Derivatives:
+            predictors, terms = self.predictors(rows), self.design(rows)
+            slopes, information = self._by_predictors(predictors, y, weights)
+            found: Derivatives = {
+                COEFFICIENTS: BlockDerivatives(
+                    _weighted(slopes, weights) @ terms,
+                    products(terms, _weighted(information, weights)) if with_information else None,
+                )
+            }
+            if not self._others:
+                return found
+            return found | self.differenced(
+                lambda moved: moved._over_time.log_densities_at(predictors, y).reshape(
+                    weights.shape
+                ),
+                weights,
+                with_information,
+                self._others,
+            )
+
+        return self._summed(sums, encoded, posteriors)
+
+    def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
+        def sums(rows: Floats, _: Floats, weights: Floats) -> Statistics:
+            return {"count": weights.sum(axis=1), "products": products(self.design(rows), weights)}
+
+        spread = self._summed(sums, encoded, posteriors)
+        return spread | {"derivatives": self.derivatives(encoded, posteriors, True)}
+
+    def update(self, statistics: Statistics, rules: Rules) -> Self:
+        updated = newton_update(self, self.with_prior(statistics["derivatives"], rules), rules)
+        if not self._has_units:  # Newton's method overshoots where a mean is far too small.
+            steps = (updated["coefficients"] - self.coefficients).reshape(-1, len(self.terms))
+            squares = np.einsum("bp,bpq,bq->b", steps, statistics["products"], steps)
+            excess = np.sqrt(np.fmax(ratio(squares, statistics["count"]) / _LONGEST_STEP**2, 1))
+            steps /= excess.max() if rules.is_tied("coefficients") else excess[:, None]
+            updated["coefficients"] = self.coefficients + steps.reshape(self.coefficients.shape)
+        return self.unchecked(**updated)
+
+    def _settled(self, encoded: Floats, posteriors: Floats, rules: Rules) -> Self:
+        return self._climbed(encoded, posteriors, rules)
+
+
+def _weighted(values: Floats, weights: Floats) -> Floats:
+    """A step that a state cannot explain may have no finite slope, but it has no weight either."""
+    has_weight: Booleans = weights > 0
+    return np.where(has_weight, values.reshape(weights.shape), 0) * weights
