@@ -222,6 +222,7 @@ def test_a_wrong_family_gets_one_message(build, message):
         ({"y": Gaussian.spec(formula="~ xx")}, "Did you mean 'x'"),
         ({"y": Gaussian.spec(formula="~ gappy")}, "'gappy' at index 1 of sequence 'b' is missing"),
         ({"y": Gaussian.spec(formula="~ lag(gappy)")}, "index 1 of sequence 'b' is missing"),
+        ({"y": Gaussian.spec(formula="~ x"), "x": Gaussian.spec(formula="~ y")}, "each other"),
         ({"y": Gaussian.spec(formula="x ~ 1")}, "has the response x"),
         ({"y": Poisson.spec(formula="~ x")}, "2.5 in column 'y' at index 2 of sequence 'b'"),
     ],

@@ -16,6 +16,7 @@ from hmmx.data.frames import as_array, from_columns
 from hmmx.data.sequences import StepError
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.composite import Composite
+from hmmx.emissions.regression.nesting import in_causal_order
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.constraints import Bounds
 from hmmx.parameters.derivatives import Derivatives, prefixed
@@ -40,6 +41,7 @@ class Columns(Composite):
             raise HMMError(f"Columns takes a dict of families by column, not {columns!r:.60}.")
         parts = self._read_parts({str(name): each for name, each in columns.items()}, "column")
         self.parts = {name: part.in_column(name, list(parts)) for name, part in parts.items()}
+        in_causal_order(self.parts)
         self.n_features = sum(part.n_features for part in self.parts.values())
 
     @property
