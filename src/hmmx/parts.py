@@ -154,13 +154,15 @@ class Parts(Frozen, Generic[Family]):
         self, prepared: Mapping[str, Any], offsets: Integers | None, start: Floats | None = None
     ) -> engine.Chain:
         from hmmx import engine
+        from hmmx.engine.moves import log_of
 
+        moves = self.transition_part.weights(prepared.get("transitions"))
+        end = self.transition_part.end
         if start is None:
+            if (logs := self.start_part.log_probabilities(prepared.get("start"))) is not None:
+                return engine.Chain.from_logs(logs, moves, None if end is None else log_of(end))
             start = self.start_part.probabilities(prepared.get("start"), offsets)
-        transitions = self.transition_part
-        return engine.Chain(
-            start, transitions.weights(prepared.get("transitions")), transitions.end
-        )
+        return engine.Chain(start, moves, end)
 
     # Parameters, by the paths that `fixed` and `prior` use
 

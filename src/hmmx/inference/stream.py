@@ -86,6 +86,8 @@ class Stream:
             steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
             raise impossible(self.n_steps + int(steps.argmin()))
         self._keep(progress)
+        if not self.n_steps and (start := self.model.start_part).varies:
+            history = history._replace(model=self.model.with_parts(start=start.passed()))
         self._history = history
         self.log_likelihood += log_likelihood
         self.n_steps += length

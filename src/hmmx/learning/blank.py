@@ -9,6 +9,7 @@ import numpy as np
 from hmmx import limits
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet, Name
+from hmmx.data.columns import read_column_names
 from hmmx.emissions import Emissions
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
@@ -21,6 +22,7 @@ from hmmx.parameters.part import Part
 from hmmx.parameters.reading import read_numbers, with_labels
 from hmmx.sums import total
 from hmmx.transitions.base import ChainSpec
+from hmmx.transitions.logit import LogitSpec
 
 _BLANK_END = 0.01
 
@@ -33,6 +35,7 @@ def blank_model(
     has_end: bool,
     start: Any,
     transitions: Any,
+    named_columns: Any = None,
 ) -> HMM:
     """`start` and `transitions` are each a `ChainSpec`, or else get plain probabilities.
 
@@ -47,6 +50,15 @@ def blank_model(
     forms = {name: each for name, each in forms.items() if isinstance(each, ChainSpec)}
     covariates = [name for each in forms.values() for name in each.reads]
     columns = None if (spec or family).names_its_columns else column_names_in(examples, covariates)
+    if named_columns is not None:
+        if (spec or family).names_its_columns:
+            raise HMMError("columns is for one family. These emissions name their own.")
+        columns = read_column_names(named_columns)
+    elif spec and len(columns or ()) > 1 and any(isinstance(f, LogitSpec) for f in forms.values()):
+        raise HMMError(
+            f"no formula reads the columns {columns!r:.200}, and any of them could be a spare "
+            "covariate. Say which hold the observations, with columns= or a dict of families."
+        )
     found = total(examples.collect(partial(survey, spec, forms, total(in_words), columns)))
 
     valued = [each for each in (transitions, family) if isinstance(each, Part)]

@@ -18,6 +18,13 @@ from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.examples import rereadable
 from hmmx.learning.data.partitions import Examples, InMemory, Partitions
 from hmmx.learning.floors import Floors
+from hmmx.learning.formulas import (
+    check_terms,
+    prior_tells_states_apart,
+    read_formulas,
+    with_formulas,
+    with_runaways,
+)
 from hmmx.learning.objective import Objective
 from hmmx.learning.options import NamedParameters
 from hmmx.learning.order import check_order_by, order_of
@@ -30,8 +37,9 @@ from hmmx.learning.zeros import recover
 from hmmx.model import HMM
 from hmmx.parameters.reading import is_sparse
 from hmmx.parameters.space import ParameterSpace
-from hmmx.transitions import StationaryStart
+from hmmx.transitions import Matrix
 from hmmx.transitions.base import ChainSpec
+from hmmx.transitions.logit import LogitSpec
 
 
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
@@ -49,6 +57,7 @@ def fit(
     tied: str | Iterable[Any] | Mapping[str, Any] | None = None,
     start: Any = None,
     transitions: Any = None,
+    columns: str | Iterable[object] | None = None,
     stationary: bool = False,
     floor: Any = None,
     restarts: int | None = None,
@@ -75,9 +84,12 @@ def fit(
             One number is a pseudo-count for all probabilities.
         tied: entries to hold equal: the names of parameters, to tie across states; a dict of
             masks, to tie only some entries so; or lists of places such as ("means", 0).
-        start: "uniform" or probabilities, to hold the start at those; or "stationary".
+        start: "uniform" or probabilities, to hold the start at those; or "stationary"; or a
+            formula such as "~ age", for a start that depends on covariates.
         transitions: from nothing, their form: a table that is 0 where a move is not allowed, or
-            a part such as `Rates`, whose zeros say the same.
+            a part such as `Rates`, whose zeros say the same. A formula such as "~ water", or a
+            `Logit.spec`, makes them depend on covariates, also from a given model.
+        columns: for one family, the columns of a table that hold its observations.
         stationary: whether the start is the stationary distribution of the transitions.
         floor: the least value of every variance and scale, or a dict of those by parameter name.
             By default it is tiny, and follows the units of the data.
@@ -103,7 +115,12 @@ def fit(
     is_given = isinstance(model, HMM)
     given: set[str] = set()
     structure: HMM
+    start, transitions = read_formulas(start, transitions, stationary)
     if isinstance(model, HMM):
+        model = with_formulas(model, examples, start, transitions)
+        transitions = None if isinstance(transitions, LogitSpec) else transitions
+        if columns is not None:
+            model = model.replace(columns=columns)
         _refuse_options_from_nothing(
             model, n_states, states=states, end=end, initial=initial, transitions=transitions
         )
@@ -112,16 +129,17 @@ def fit(
             model if is_named else with_columns(model, column_names_in(examples, model.reads))
         )
     else:
-        structure = blank_model(examples, model, n_states, states, end, start, transitions)
-        if isinstance(start, ChainSpec):
-            start = None
+        structure = blank_model(examples, model, n_states, states, end, start, transitions, columns)
         if isinstance(model, Emissions):
             given = set(model.arrays())
         if initial is not None:
             structure, named = NamedParameters(structure).with_initial(initial)
-            given |= named
+            given |= named | {"transitions" for path in named if path.startswith("transitions.")}
+    if isinstance(start, LogitSpec) or (isinstance(start, ChainSpec) and not is_given):
+        start = None
     # stationary=True constrains this fit alone, and its model holds the start as plain numbers.
     keeps_numbers = stationary and start is None and not _is_stationary(structure)
+    keeps_numbers &= isinstance(structure.transition_part, Matrix)
     if stationary and start is not None and not (isinstance(start, str) and start == "stationary"):
         raise HMMError("give either start or stationary=True, and not both.")
     if stationary or start is not None:
@@ -151,6 +169,7 @@ def fit(
     is_anonymous = is_anonymous and (
         transitions is None or structure.transition_part.treats_states_alike()
     )
+    is_anonymous &= not prior_tells_states_apart(structure, priors)
     if order_by is not None:
         check_order_by(order_by, structure.emissions, is_anonymous)
     restarts = n_starts(restarts, structure, data, is_given)
@@ -160,6 +179,7 @@ def fit(
         floors.take_from_user(floor, parameters)
         space = space.at(structure := floors.raised(structure, space.fixed))
     objective = Objective(space, priors, floors.bounds)
+    check_terms(structure, data, objective.rules)
     baum_welch = BaumWelch(data, objective, max_iter, float(tol), callback, floors=floors)
 
     if sample is None:
@@ -173,13 +193,14 @@ def fit(
     order = order_of(climb.model.emissions, order_by) if is_anonymous else None
     starting = Starting(restarts, given, is_given, is_anonymous)
     found: Fit[Any] = report(climb, baum_welch, starting, order)
+    found = with_runaways(found, data, objective.rules)
     if keeps_numbers:
         return replace(found, model=found.model.replace(start=found.model.start))
     return found
 
 
 def _is_stationary(model: HMM) -> bool:
-    return isinstance(model.start_part, StationaryStart)
+    return isinstance(model.start_part.as_argument(), str)
 
 
 def _partitions(x: Any, labels: Any, weights: Any) -> Partitions:
@@ -207,7 +228,8 @@ def _by_state(priors: Mapping[str, Any]) -> bool:
             states = list(range(len(values)))
             cycle, swap = states[1:] + states[:1], states[:2][::-1] + states[2:]
             for order in cycle, swap:  # Every order is made of these two.
-                moved = values[order][:, order] if name == "transitions" else values[order]
+                is_square = name.startswith("transitions") and values.shape[1] == len(order)
+                moved = values[order][:, order] if is_square else values[order]
                 if (moved != values).any():
                     return True
     return False

@@ -10,8 +10,10 @@ from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Mixture, PseudoData
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
+from hmmx.parameters.coefficients import TERM
 from hmmx.parameters.constraints import Positive
 from hmmx.parameters.reading import read_numbers, require, with_labels
+from hmmx.transitions import Logit
 
 
 class NamedParameters:
@@ -95,6 +97,11 @@ class NamedParameters:
         raise HMMError(f"{option} names {name!r}, which the model lacks. {suggestion(name, valid)}")
 
     def _worded(self, path: str, values: Any) -> Any:
+        part = self.declared[path].part
+        if isinstance(part, Logit) and _is_table(values, part.allowed.shape):
+            shares = read_numbers("initial", values)  # Probabilities, which give the intercepts.
+            require("initial", shares, lambda each: each >= 0, "is not a probability")
+            return part.near(shares.values).coefficients
         is_word = path == "start" and isinstance(values, str)
         return self.model.replace(start=values).start if is_word else values
 
@@ -105,15 +112,19 @@ class NamedParameters:
         if not isinstance(given, PseudoData):
             return self.read(place, given, path, "pseudo-counts")
         total = self.read(f"{place}.total", given.total, path, "values")
-        count = _broadcast(f"{place}.count", given.count, [self.states], (len(self.states),))[
-            :, None
-        ]
         _, name, _, constraint = self.declared[path]
+        if name == "coefficients":
+            count = self.read(f"{place}.count", given.count, path, "values")
+            is_uncounted = count == 0
+        else:
+            shape = (len(self.states),)
+            count = _broadcast(f"{place}.count", given.count, [self.states], shape)[:, None]
+            is_uncounted = count[:, 0] == 0
         if count.min() < 0 or (total.min() < 0 and isinstance(constraint, Positive)):
             raise HMMError(f"{place} is negative: {given!r:.200}.")
         if name == "covariances" and not _are_sums_of_squares(total):
             raise HMMError(f"{place}.total must be symmetric and positive semi-definite.")
-        if name in ("rates", "means") and total[count[:, 0] == 0].any():
+        if name in ("rates", "means", "coefficients") and total[is_uncounted].any():
             raise HMMError(f"{place} has a total but a count of 0. Give a positive count.")
         return PseudoData(total, count)
 
@@ -121,6 +132,10 @@ class NamedParameters:
         """An array in the parameter's shape. It may be given by name, or broadcast."""
         part, name, entries, _ = self.declared[path]
         shape, axes = part.table_shape(name), part.axes(name, self.states)
+        if (by_term := _by_term(place, given, axes[-1], self.states, kind)) is not None:
+            return np.broadcast_to(by_term, shape)
+        if isinstance(part, Logit) and len(shape) == 3 and _is_table(given, shape[:2]):
+            given = np.asarray(given)[..., None]  # One value for all the terms of a move.
         if kind == "mask" and isinstance(given, Mapping) and len(shape) > 1:
             given = {
                 state: np.full(shape[1:], row) if np.isscalar(row) else row
@@ -128,6 +143,30 @@ class NamedParameters:
             }
         table = _broadcast(place, given, axes, shape, kind, keeps_sparse=entries.shape != shape)
         return part.entries(name, table)
+
+
+def _is_table(given: Any, shape: tuple[int, ...]) -> bool:
+    return isinstance(given, list | tuple | np.ndarray) and np.array(given, object).shape == shape
+
+
+def _by_term(place: str, given: Any, terms: Alphabet | None, states: Alphabet, kind: str) -> Any:
+    """A value for each term of a formula, if that is how they are given; or else None.
+
+    A mask may be a term's name or a list of them, and anything may be a dict by term.
+    """
+    if terms is None or terms.noun != TERM:
+        return None
+    if kind == "mask" and isinstance(given, str | list | tuple):
+        names = [given] if isinstance(given, str) else given
+        if names and all(isinstance(name, str) for name in names):
+            given = dict.fromkeys(names, True)
+    if not isinstance(given, Mapping) or not all(map(np.isscalar, given.values())):
+        return None
+    if all(states.find(name) is not None and terms.find(name) is None for name in given):
+        return None
+    spelt = {"".join(str(term).split()): term for term in terms.names}  # Spaces do not count.
+    given = {spelt.get("".join(str(name).split()), name): each for name, each in given.items()}
+    return _broadcast(place, given, [terms], (len(terms),), kind)
 
 
 def _broadcast(

@@ -12,6 +12,7 @@ from hmmx.errors import HMMError
 from hmmx.learning.options import NamedParameters
 from hmmx.parameters.constraints import Covariance, Simplex
 from hmmx.parameters.ties import Tie, across_states
+from hmmx.transitions.logit import Logit
 
 _PLACE = re.compile(r"([^\[\]]+)((?:\[[^\[\]]{1,200}\])+)")
 _FORMS = (
@@ -28,16 +29,23 @@ def read_tied(parameters: NamedParameters, tied: Any) -> tuple[list[Tie], bool]:
             for name, given in parameters.entries(tied)
             for path in parameters.find(name, "tied")
         ]
-        tables = (marks for tie in ties for marks in tie.values())
-        return ties, all((marks == marks[0]).all() for marks in tables)
+        return ties, all(_is_even(parameters, *each) for tie in ties for each in tie.items())
     items = [tied] if isinstance(tied, str) else tied
     if not isinstance(items, list | tuple):
         raise HMMError(f"tied is {tied!r:.60}. {_FORMS}")
     names = [each for each in items if isinstance(each, str) and not _PLACE.fullmatch(each)]
     others = [each for each in items if not (isinstance(each, str) and each in names)]
     groups = [others] if others and all(map(_is_place, others)) else others
-    ties, _ = read_tied(parameters, dict.fromkeys(names, True))
-    return ties + [_of_places(parameters, group) for group in groups], not groups
+    ties, are_even = read_tied(parameters, dict.fromkeys(names, True))
+    return ties + [_of_places(parameters, group) for group in groups], are_even and not groups
+
+
+def _is_even(parameters: NamedParameters, path: str, marks: Integers) -> bool:
+    part = parameters.declared[path].part
+    if isinstance(part, Logit):  # Its own zeros are never tied, so those say nothing.
+        marks = marks[part.is_estimated]
+        return not part.has_one_reference and bool((marks == marks[:1]).all())
+    return bool((marks == marks[0]).all())
 
 
 def _is_place(given: Any) -> bool:
@@ -53,9 +61,12 @@ def _across_states(parameters: NamedParameters, path: str, name: str, given: Any
     shape = part.table_shape(own_name)
     if values.shape != shape:
         raise HMMError(f"the rows of sparse {path} cannot be tied whole. Give a list of places.")
-    if np.ndim(given) == 1 and len(shape) > 1 and len(given) == shape[-1]:
+    is_flat = np.ndim(given) == 1 and np.asarray(given).dtype.kind in "biuf"
+    if is_flat and len(shape) > 1 and len(given) == shape[-1]:
         given = np.broadcast_to(given, shape)  # A flat mask picks among one state's entries.
     mask: Booleans = parameters.read(f"tied[{name!r}]", given, path, "mask")
+    if isinstance(part, Logit):
+        return {path: part.across_states(mask)}
     return {path: across_states(shape, constraint.held_with(mask))}
 
 

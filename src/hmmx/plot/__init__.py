@@ -9,9 +9,10 @@ except ModuleNotFoundError:
     _HINT = "hmmx.plot needs Matplotlib. Install it with: pip install 'hmmx[plot]'"
     raise ModuleNotFoundError(_HINT, name="matplotlib") from None
 
+from hmmx.plot.covariates import probabilities
 from hmmx.plot.diagnostics import history, residuals
 from hmmx.plot.diagram import transitions
 from hmmx.plot.distributions import emissions
 from hmmx.plot.series import states
 
-__all__ = ["emissions", "history", "residuals", "states", "transitions"]
+__all__ = ["emissions", "history", "probabilities", "residuals", "states", "transitions"]

@@ -10,8 +10,10 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 
 from hmmx.arrays import Floats
+from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short_names
+from hmmx.transitions import Logit
 
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
@@ -30,6 +32,11 @@ def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
 
     Where the arrows would be too many to follow, it is the matrix that is drawn.
     """
+    if isinstance(model.transition_part, Logit):
+        raise HMMError(
+            "these transitions depend on covariates, so no one diagram shows them. Plot their "
+            "probabilities against a covariate, with hmmx.plot.probabilities or --covariate."
+        )
     sources, targets = model.transitions.nonzero()
     probabilities = np.asarray(model.transitions[sources, targets]) if len(sources) else np.empty(0)
     is_simple = model.n_states <= _MOST_CIRCLES and len(sources) <= _MOST_ARROWS
@@ -47,7 +54,8 @@ def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
     for state, centre in enumerate(centres):
         colour = tuple(palette[state])
         axes.add_patch(Circle(_xy(centre), _RADIUS, fc=(*colour, 0.25), ec=colour, lw=2))
-        ends = {"start": model.start} | ({} if model.end is None else {"end": model.end})
+        ends = {} if model.start_part.varies else {"start": model.start}
+        ends |= {} if model.end is None else {"end": model.end}
         notes = [f"{word} {_brief(each[state])}" for word, each in ends.items() if each[state]]
         name = axes.text(*_xy(centre), short_names(model.states)[state], size=size, weight="bold")
         name.set(ha="center", va="bottom" if notes else "center", **LITERAL)

@@ -1,10 +1,20 @@
 """How the hidden chain starts and moves: the two parts of a model besides its emissions."""
 
 from hmmx.transitions.base import ChainPart, Transitions
+from hmmx.transitions.logit import Logit
 from hmmx.transitions.matrix import Matrix
 from hmmx.transitions.start import GivenStart, Start, StationaryStart
 
-KINDS: dict[str, type[ChainPart]] = {}
+KINDS: dict[str, type[ChainPart]] = {"logit": Logit}
 """The parts that a model file can name, besides plain probabilities."""
 
-__all__ = ["KINDS", "ChainPart", "GivenStart", "Matrix", "Start", "StationaryStart", "Transitions"]
+__all__ = [
+    "KINDS",
+    "ChainPart",
+    "GivenStart",
+    "Logit",
+    "Matrix",
+    "Start",
+    "StationaryStart",
+    "Transitions",
+]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias, runt
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.display import Table
 from hmmx.errors import HMMError
@@ -20,6 +20,8 @@ from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
     from hmmx import engine
+    from hmmx.data.formulas import TermMoments
+    from hmmx.transitions.start import Start
 
 
 PairStatistics: TypeAlias = Callable[[int, int, Floats], Statistics]
@@ -91,6 +93,14 @@ class ChainPart(Part, ABC):
         """A part with this one's form and zeros, and values that suit the surveyed data."""
         return self
 
+    def term_moments(self, rows: Floats, offsets: Integers) -> dict[str, TermMoments]:
+        """For each parameter that a formula multiplies, the moments of the terms that are used."""
+        return {}
+
+    def runaway(self, statistics: Statistics, rules: Rules) -> dict[str, Booleans]:
+        """For such parameters, the entries that could go on growing at no cost to the fit."""
+        return {}
+
     @abstractmethod
     def derivatives(self, statistics: Statistics) -> Derivatives:
         """Those of the log-likelihood, from the statistics that `update` takes."""
@@ -112,6 +122,10 @@ class Transitions(ChainPart):
     def pair_statistics(self, prepared: Any) -> PairStatistics | None:
         """For weights that are made in blocks: sums over the posteriors of a block's moves."""
         return None
+
+    def stationary_start(self, states: Alphabet) -> Start:
+        """The start that `start="stationary"` stands for, if these are not one plain matrix."""
+        raise HMMError(f"a model with {type(self).__name__} cannot have a stationary start.")
 
     def long_run_matrix(self) -> Any:
         """A matrix of probabilities whose stationary distribution is this chain's."""

@@ -14,6 +14,7 @@ _MOST_POWERS = 1_000
 _SETTLED = 1e-15
 _SHIFT = 1e-14
 _INVERSE_ITERATIONS = 8
+_LEAST_FLOAT = np.finfo(float).smallest_subnormal
 
 
 def stationary_distribution(matrix: Any) -> Floats:
@@ -56,22 +57,27 @@ def closed_classes(sources: Integers, targets: Integers, size: int) -> tuple[Int
     return classes, np.setdiff1d(np.arange(count), leaving)
 
 
+def stationary_distributions(matrices: Floats) -> Floats:
+    """N×K, for N dense matrices that each have only one."""
+    return np.ascontiguousarray(_by_elimination(matrices.transpose(1, 2, 0).copy()).T)
+
+
 def _by_elimination(matrix: Floats) -> Floats:
-    """The method of Grassmann, Taksar and Heyman, in place.
+    """The method of Grassmann, Taksar and Heyman, in place. Further axes hold other matrices.
 
     It never subtracts, so it stays accurate where switches are as rare as 1e-300.
     """
     size = len(matrix)
-    leaving = np.ones(size)
+    leaving, result = np.ones((2, *matrix.shape[1:]))
     for last in range(size - 1, 0, -1):
-        leaving[last] = max(matrix[last, :last].sum(), np.finfo(float).smallest_subnormal)
-        matrix[:last, :last] += np.outer(matrix[:last, last], matrix[last, :last] / leaving[last])
-    result = np.ones(size)
+        leaving[last] = np.maximum(matrix[last, :last].sum(axis=0), _LEAST_FLOAT)
+        matrix[:last, :last] += matrix[:last, last, None] * (matrix[last, :last] / leaving[last])
     for last in range(1, size):
-        arriving = result[:last] @ matrix[:last, last]
+        arriving = (result[:last] * matrix[:last, last]).sum(axis=0)
         result[:last] *= leaving[last] / (arriving + leaving[last])
         result[last] = arriving / (arriving + leaving[last])
-    return result
+    shares: Floats = result
+    return shares
 
 
 def _by_iteration(matrix: Any) -> Floats:

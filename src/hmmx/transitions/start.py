@@ -28,9 +28,17 @@ class Start(ChainPart):
     def probabilities(self, prepared: Any, offsets: Integers | None) -> Floats:
         """K, or N×K if the sequences differ."""
 
+    def log_probabilities(self, prepared: Any) -> Floats | None:
+        """The logs instead, if a probability is too small for a float."""
+        return None
+
     def statistics(self, posteriors: Floats, prepared: Any, offsets: Integers) -> Statistics:
         """What `update` needs, from the posteriors of first steps."""
         return {"start": posteriors}
+
+    def passed(self) -> Self:
+        """For rows that carry a sequence on: a start that asks nothing of them."""
+        return self
 
     def following(self, transitions: Transitions) -> Self:
         """This start in a model with these transitions."""

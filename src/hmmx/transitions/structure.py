@@ -80,7 +80,7 @@ def _start(given: ChainPart | str, transitions: Transitions, states: Alphabet) -
     if given == "uniform":
         return GivenStart(_uniform(len(states)))
     if not isinstance(transitions, Matrix):
-        raise HMMError(f"a model with {type(transitions).__name__} cannot have a stationary start.")
+        return transitions.stationary_start(states)
     settled = unique_stationary_distribution(transitions.matrix, transitions.end, states)
     return StationaryStart(Numbers(settled))
 

@@ -69,6 +69,11 @@ Smoothed: TypeAlias = Sequence[tuple[Exercise, Smoothing]]
 def check_model(model: HMM) -> None:
     """Refuse a model whose update is not a ratio of sums that could be worked by hand."""
     family = model.emissions
+    if model.varies:
+        raise HMMError(
+            "probabilities that depend on covariates cannot be updated by counting. The method "
+            f"'smooth' shows γ and ξ. {_USE_FIT}"
+        )
     if isinstance(model.start_part, StationaryStart):
         raise HMMError(
             "a stationary start follows the transitions, so its update cannot be worked by "

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmx.arrays import Floats
 from hmmx.emissions import Categorical, Precomputed
 from hmmx.model import HMM
 from hmmx.parameters.reading import Numbers
@@ -36,6 +37,7 @@ class Exercise:
         sequence: its number, from 1, if it is one of several.
         is_new: whether the model comes from an update. Its symbols then have a prime, and its
             numbers have no place in the trellis, which shows the old model.
+        log_chain: if they depend on the data, the logs of the start and of the T×K×K moves.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Exercise:
         style: NumeralStyle,
         sequence: int = 0,
         is_new: bool = False,
+        log_chain: tuple[Floats, Floats] | None = None,
     ) -> None:
         self.encoded, self.style, self.sequence, self._is_new = encoded, style, sequence, is_new
         self.length, self.indices = len(encoded), range(model.n_states)
@@ -56,13 +59,22 @@ class Exercise:
         self.likelihood_symbol = (f"P{prime}(O{self._raised})",)
 
         names, numbers = self.states, model.numbers
-        pairs = [(f"a{prime}(", i, "→", j, ")") for i in names for j in names]
-        moves = _quantities(pairs, numbers["transitions"])
-        self._transitions = [moves[i * len(names) :][: len(names)] for i in self.indices]
-        self.start = _quantities([(f"π{prime}(", i, ")") for i in names], numbers["start"])
+        self.has_own_moves = model.transition_part.varies
+        log_start, log_moves = log_chain or (np.empty(0), np.empty(0))
+        if self.has_own_moves:
+            by_step = enumerate(_given_numbers(log_moves[1:]), 2)
+            self._transitions = [self._matrix(subscript(t), each, each) for t, each in by_step]
+        else:
+            self._transitions = [self._matrix("", *_exact_and_typed(numbers["transitions"]))]
+        symbols = [(f"π{prime}(", i, ")") for i in names]
+        if model.start_part.varies:
+            self.start = _quantities(symbols, *[_given_numbers(log_start)] * 2)
+        else:
+            self.start = _quantities(symbols, *_exact_and_typed(numbers["start"]))
         self.end: list[Quantity] = []
         if model.end is not None:
-            self.end = _quantities([(f"end{prime}(", i, ")") for i in names], numbers["end"])
+            symbols = [(f"end{prime}(", i, ")") for i in names]
+            self.end = _quantities(symbols, *_exact_and_typed(numbers["end"]))
 
         self.observations, values, typed = _emitted(model, encoded)
         self.emissions = [
@@ -76,7 +88,14 @@ class Exercise:
 
     def transitions_into(self, t: int) -> list[list[Quantity]]:
         """The K×K matrix of the moves into step t. Everything else asks for its moves here."""
-        return self._transitions
+        return self._transitions[t - 2 if self.has_own_moves else 0]
+
+    def _matrix(self, step: str, exact: NDArray[Any], typed: NDArray[Any]) -> list[list[Quantity]]:
+        letter = f"a{self._prime}{step}("
+        return [
+            _quantities([(letter, i, "→", j, ")") for j in self.states], *rows)
+            for i, *rows in zip(self.states, exact, typed, strict=True)
+        ]
 
     def pi(self, i: int) -> Quantity:
         return self._placed(self.start[i], None, self.node(1, i))
@@ -121,7 +140,10 @@ class Exercise:
         return " → ".join(f"{name} (t = {span})" for name, span in zip(names, spans, strict=True))
 
     def _remarks(self, model: HMM) -> Iterator[str]:
-        tables = {"start": model.numbers["start"], "transition": model.numbers["transitions"]}
+        kinds = {"start": "start", "transition": "transitions"}
+        tables = {
+            kind: model.numbers[name] for kind, name in kinds.items() if name in model.numbers
+        }
         if self.categorical:
             tables["emission"] = model.emissions.numbers["probabilities"]
         for kind, numbers in tables.items():
@@ -132,6 +154,8 @@ class Exercise:
                     f"As typed, the {kind} probabilities{whose} sum to {total}, so each was "
                     "rescaled: divided by that sum."
                 )
+        if model.start_part.varies:
+            yield "The start depends on the first step's covariates. It is taken here as given."
         if any(map(self.is_missing, self.steps)):
             yield "A missing observation could have been anything, so its b is 1 in every state."
 
@@ -141,7 +165,7 @@ def check_size(exercises: Sequence[Exercise], every_path: bool = False) -> None:
     digits = 0.0
     for exercise in exercises:
         digits += sum(map(_digits, exercise.emissions))
-        matrices = map(exercise.transitions_into, exercise.steps)
+        matrices = map(exercise.transitions_into, exercise.steps[exercise.has_own_moves :])
         digits += sum(_digits([move for row in matrix for move in row]) for matrix in matrices)
     steps = sum(exercise.length for exercise in exercises)
     size.check_digits(digits, size.count_terms(len(exercises[0].states), steps, every_path))
@@ -152,11 +176,20 @@ def printable(name: object) -> Verbatim:
     return Verbatim("".join(each if each.isprintable() else repr(each)[1:-1] for each in str(name)))
 
 
-def _quantities(symbols: Sequence[Formula], numbers: Numbers) -> list[Quantity]:
-    """The entries of a vector or matrix, row after row."""
-    values, typed = (np.ravel(each).tolist() for each in _exact_and_typed(numbers))
-    entries = zip(symbols, values, typed, strict=True)
+def _quantities(
+    symbols: Sequence[Formula], exact: NDArray[Any], typed: NDArray[Any]
+) -> list[Quantity]:
+    entries = zip(symbols, exact, typed, strict=True)
     return [Quantity(symbol, value, typed=as_typed) for symbol, value, as_typed in entries]
+
+
+def _given_numbers(logs: Floats) -> NDArray[Any]:
+    """Fractions for probabilities or densities that a formula gave, from their logs."""
+    digits = np.where(np.isfinite(logs), abs(logs), 0).max(initial=0) / math.log(10)
+    size.check_digits(digits, logs.size, "Check the covariates: they make a move very improbable.")
+    exp = decimal_context(_DENSITY_DIGITS).exp
+    fractions: NDArray[Any] = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
+    return fractions
 
 
 def _exact_and_typed(numbers: Numbers) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -186,8 +219,7 @@ def _emitted(
         step = int(digits.argmax())
         remedy = f"Check the observation at t = {step + 1}: a state makes it extremely improbable."
         size.check_digits(digits.sum(), logs.size * model.n_states, remedy)
-    exp = decimal_context(_DENSITY_DIGITS).exp
-    densities = np.frompyfunc(lambda log: Fraction(exp(Decimal(log))), 1, 1)(logs)
+    densities = _given_numbers(logs)
     literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
     labels = [_label(t, step, literal) for t, step in enumerate(encoded, 1)]
     for step in family.missing_steps(encoded) if len(encoded) else ():

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
+import numpy as np
+
+from hmmx.arrays import Floats
 from hmmx.data.alphabet import Name
 from hmmx.data.sequences import Sequences
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
+from hmmx.parts import Encoded
 from hmmx.worked import baum_welch, recursions, size
 from hmmx.worked.document import Diagram, Document
 from hmmx.worked.exercise import LONGEST_LISTED, Exercise, check_size
@@ -177,7 +181,8 @@ def explain(
 
 def _exercises(model: HMM, x: Any, method: WorkedMethod, style: NumeralStyle) -> list[Exercise]:
     """An exercise for each sequence that is not empty, if they are short enough to show."""
-    data, every_path = model.encode(x).data, method == "enumerate"
+    encoded = model.encode(x)
+    data, every_path = encoded.data, method == "enumerate"
     size.count_terms(model.n_states, len(data.values), every_path)
     filled = data.lengths.nonzero()[0].tolist()
     if method == "baum-welch":
@@ -189,10 +194,22 @@ def _exercises(model: HMM, x: Any, method: WorkedMethod, style: NumeralStyle) ->
                 f"sequence {data.name(int(data.lengths.argmin()))!r} is empty, which is impossible "
                 "in a model with end probabilities. So there can be no update."
             )
-    exercises = [Exercise(model, data[n], style, n + 1 if filled[1:] else 0) for n in filled]
+    logs = _log_chain(model, encoded) if model.varies and filled else None
+    exercises = [
+        Exercise(model, data[n], style, n + 1 if filled[1:] else 0, log_chain=logs) for n in filled
+    ]
     if exercises:
         check_size(exercises, every_path)
     return exercises
+
+
+def _log_chain(model: HMM, encoded: Encoded) -> tuple[Floats, Floats]:
+    """For one sequence whose probabilities depend on covariates: its start and its T×K×K moves."""
+    chain, length = model.chain_for(encoded), len(encoded.data.values)
+    moves = np.full((length, model.n_states, model.n_states), -np.inf)
+    if model.transition_part.varies:
+        moves[:, chain.edges.sources, chain.edges.targets] = chain.moves.logs(0, length)
+    return chain.log_start.ravel(), moves
 
 
 def _diagram(exercise: Exercise, working: Working) -> Diagram:

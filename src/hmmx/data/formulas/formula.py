@@ -84,13 +84,25 @@ class Formula(Frozen):
                     self._codings[name] = msgspec.convert(options, CODINGS[call.function or "C"])
 
     @classmethod
-    def of(cls, given: str | Formula) -> Formula:
-        return given if isinstance(given, Formula) else cls(given)
+    def of(cls, given: str | Formula | Mapping[str, Any]) -> Formula:
+        """A formula from its text, or from what `as_plain` gives."""
+        if isinstance(given, Mapping) and given.keys() == {"text", "coding"}:
+            return cls(**given)
+        return given if isinstance(given, Formula) else cls(given)  # type: ignore[arg-type]
+
+    def as_plain(self) -> str | dict[str, Any]:
+        return {"text": self.text, "coding": self.coding} if self._coding else self.text
 
     @property
     def coding(self) -> dict[str, dict[str, Any]]:
         """What it has kept of the data, as plain lists and numbers for a model file."""
         return deepcopy(self._coding)
+
+    @property
+    def factors(self) -> set[str]:
+        """The columns that are themselves factors, and so can take only their levels."""
+        calls = (self._calls[name] for name, c in self._codings.items() if isinstance(c, Factor))
+        return {expressions.reads(each)[0][0] for each in calls if _is_bare(each.argument)}
 
     # Fixing levels, centres and knots
 
@@ -167,6 +179,18 @@ class Formula(Frozen):
             for labels in _crossed([self._labels(*each) for each in term])
         )
 
+    @cached_property
+    def constant(self) -> Floats:
+        """The weights by which the terms sum to 1 in every row, or zeros if they cannot."""
+        weights: list[bool] = []
+        for term in self._products:
+            is_whole = all(
+                not is_reduced and name in self._codings and self._codings[name].sums_to_one
+                for name, is_reduced in term
+            )
+            weights += [is_whole] * math.prod(len(self._labels(*each)) for each in term)
+        return np.array(weights, float)
+
     def evaluate(self, read: Reader, n_rows: int) -> tuple[Floats, Floats | None]:
         """The matrix and offset, given `read(column, lag)`. Values may be NaN or infinite."""
         check_size("the terms", n_rows, len(self.terms), remedy="Use fewer terms.")
@@ -193,7 +217,7 @@ class Formula(Frozen):
 
     def design(self, x: Any, needed: Booleans | None = None) -> Design:
         """The terms at each row of one sequence or many, or only at the rows that are `needed`."""
-        data = Covariates(x, self.columns)
+        data = x if isinstance(x, Covariates) else Covariates(x, self.columns)
         has_lags = data.has_lag(self.longest_lag)
         used = has_lags if needed is None else has_lags & needed
         rows = None if not self.longest_lag and used.all() else np.flatnonzero(used)
@@ -220,7 +244,8 @@ class Formula(Frozen):
             return
         *others, last = (repr(self.terms[place]) for place in places)
         if moments.count < len(self.terms):
-            problem = f"it has {len(self.terms)} terms, but only {moments.count} rows to fit them"
+            rows = f"{moments.count} row{'s' * (moments.count != 1)}"
+            problem = f"it has {len(self.terms)} terms, but only {rows} to fit them"
         elif not others:
             problem = f"the term {last} is 0 in every row that is used"
         elif others == ["'Intercept'"]:

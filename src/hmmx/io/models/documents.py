@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmx.data.formulas import Formula
 from hmmx.emissions import FAMILIES, Emissions
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
@@ -115,6 +116,8 @@ def _plain(value: Any) -> Any:
         return _family_document(value)
     if isinstance(value, ChainPart):
         return {"kind": value.kind} | _arguments(value)
+    if isinstance(value, Formula):
+        return value.as_plain()
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -11,15 +11,31 @@ def model(exercises: Sequence[Exercise]) -> Iterator[Block]:
     """The numbers that the working draws on, for one sequence or several."""
     first = exercises[0]
     yield Heading("The model")
+    moves = (
+        "aₜ(i→j) that of moving from i to j at step t. It depends on that step's covariates, and "
+        "is taken here as a given number."
+        if first.has_own_moves
+        else "a(i→j) that of moving from i to j."
+    )
     yield Paragraph(
-        "π(i) is the probability of starting in state i, and a(i→j) that of moving from i to j."
+        f"π(i) is the probability of starting in state i, and {moves}"
         + (" end(i) is that of stopping after i." if first.end else "")
     )
-    columns = [first.start, *zip(*first.transitions_into(2), strict=True)]
-    header = ["i", "π(i)", *(f"a(i→{state})" for state in first.states)]
+    columns: list[Sequence[TableCell]] = [first.start]
+    header = ["i", "π(i)"]
+    if not first.has_own_moves:
+        columns += zip(*first.transitions_into(2), strict=True)
+        header += (f"a(i→{state})" for state in first.states)
     if first.end:
         columns, header = [*columns, first.end], [*header, "end(i)"]
     yield TableBlock(header, list(zip(first.states, *columns, strict=True)))
+    if first.has_own_moves and first.length > 1:
+        rows: list[Sequence[TableCell]] = [
+            [str(t), state, *row]
+            for t in first.steps[1:]
+            for state, row in zip(first.states, first.transitions_into(t), strict=True)
+        ]
+        yield TableBlock(["t", "i", *(f"aₜ(i→{state})" for state in first.states)], rows)
     yield Paragraph(
         "b(o|i) is the probability that state i emits o."
         if first.categorical

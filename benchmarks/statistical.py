@@ -1,0 +1,106 @@
+"""Fits of published models: how often a default fit reaches the best known optimum, and how fast.
+
+    python benchmarks/statistical.py [--seeds 20] [--rscript PATH] [CASE ...]
+
+The cases are those of tests/statistical_cases.py, and each records the seconds that its peer took
+on another machine. With --rscript, depmixS4 is timed here too, on large_transitions, from the same
+starting values as hmmx. The first fit of each case is not timed, since it may compile.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import hmmx
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from statistical_cases import case, chain_formulas, families
+
+NEAR = 0.01  # In log-likelihood.
+LARGE_SEEDS = 3
+MEANS, STAY = [0.3, 2.2, 5.4], 0.9  # The starting values for large_transitions.
+
+# depmixS4 reads the row being left, and its reference is the first state.
+DEPMIX = """
+suppressMessages(library(depmixS4))
+d <- read.csv(commandArgs(TRUE)[1])
+for (name in c("x1", "x2")) d[[name]] <- c(d[[name]][-1], 0)
+moves <- diag(3) * ({stay} - (1 - {stay}) / 2) + (1 - {stay}) / 2
+logits <- sapply(1:3, function(i) c(log(moves[i, ] / moves[i, 1]), rep(0, 6)))
+model <- depmix(y ~ 1, d, nstates = 3, transition = ~ x1 + x2)
+model <- setpars(model, c(rep(1 / 3, 3), logits, rbind(c({means}), 1)))
+settings <- em.control(random.start = FALSE)
+seconds <- system.time(invisible(capture.output(found <- fit(model, emcontrol = settings))))
+cat(seconds[["elapsed"]], sprintf("%.6f", logLik(found)))
+"""
+
+
+def with_chain_covariates(found, seed):
+    options = chain_formulas(found)
+    return hmmx.fit(found.data, families(found), found.model["states"], rng=seed, **options)
+
+
+FITS = dict.fromkeys(
+    ["speed_pacc", "elk_water_2", "elk_water_3", "balance_age", "large_transitions"],
+    with_chain_covariates,
+)
+"""By case, a function of the case and a seed that fits it from nothing."""
+
+
+def timed(function, *arguments, **options):
+    began = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - began, result
+
+
+def report(name, n_seeds):
+    found, fit = case(name), FITS[name]
+    n_seeds = min(n_seeds, LARGE_SEEDS) if name.startswith("large") else n_seeds
+    fit(found, 0)
+    seconds, fits = zip(*(timed(fit, found, seed) for seed in range(n_seeds)), strict=True)
+    scores = np.array([each.log_likelihood for each in fits])
+    best, peer = (
+        (scores > target["loglik"] - NEAR).sum()
+        for target in (getattr(found, "best_fit", found.peer_fit), found.peer_fit)
+    )
+    print(
+        f"| {name} | {best} of {n_seeds} | {peer} of {n_seeds} | {np.median(seconds):.3f} "
+        f"| {found.peer_fit.get('cpu_s', np.nan):.3f} |",
+        flush=True,
+    )
+
+
+def beside_depmix(rscript):
+    found = case("large_transitions")
+    moves = np.where(np.eye(3), STAY, (1 - STAY) / 2)
+    start = hmmx.HMM("uniform", moves, hmmx.Gaussian(MEANS, [1, 1, 1]), columns="y")
+    for _ in range(2):
+        seconds, fit = timed(hmmx.fit, found.frame, start, **chain_formulas(found))
+    script = DEPMIX.format(stay=STAY, means=", ".join(map(str, MEANS)))
+    command = [rscript, "-", found.file]
+    answer = subprocess.run(command, input=script, capture_output=True, text=True, check=True)
+    theirs, score = map(float, answer.stdout.split())
+    print(f"\nFrom the same values, hmmx reaches {fit.log_likelihood:.4f} in {seconds:.3f} s,")
+    print(f"and depmixS4 {score:.4f} in {theirs:.1f} s: {theirs / seconds:.0f} times as long.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(FITS))
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--rscript", help="An Rscript that has depmixS4.")
+    arguments = parser.parse_args()
+    print("| Case | Reach the best | Reach the peer | Median seconds | Peer's seconds, as recorded |")
+    print("|---|--:|--:|--:|--:|")
+    for name in arguments.cases or FITS:
+        report(name, arguments.seeds)
+    if arguments.rscript:
+        beside_depmix(arguments.rscript)
+
+
+if __name__ == "__main__":
+    main()
