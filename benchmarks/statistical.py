@@ -94,7 +94,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--rscript", help="An Rscript that has depmixS4.")
     arguments = parser.parse_args()
-    print("| Case | Reach the best | Reach the peer | Median seconds | Peer's seconds, as recorded |")
+    print(
+        "| Case | Reach the best | Reach the peer | Median seconds | Peer's seconds, as recorded |"
+    )
     print("|---|--:|--:|--:|--:|")
     for name in arguments.cases or FITS:
         report(name, arguments.seeds)

@@ -60,6 +60,10 @@ CASES = {
         lambda b, _, a: stats.poisson.pmf(a, [1.5, 4]) * stats.poisson.pmf(b, [2, 9]),
     ),
     "stationary_start": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
+    "logit": (
+        "x,g,z\n1,b,3\n5,a,2",
+        lambda x, g, z: stats.poisson.pmf(x, [1.5, 4]),
+    ),
     "as_typed": ("x\nb\na", {"a": [0.333, 0.9], "b": [0.666, 0.1]}.get),
 }
 

@@ -98,5 +98,10 @@ def read_for(
 
     data = read_data(paths, check=check, **reading)
     family, values = observations(data)
+    if covariates := data.records.covariates:
+        names = values.dtype.names if isinstance(values, np.ndarray) else None
+        if names is None:
+            raise HMMError("A formula reads columns by name, so the table needs a header.")
+        values = from_columns({name: values[name] for name in names} | covariates)
     x = Sequences.from_offsets(values, data.offsets, data.names)
     return data, family, x, x.with_values(list(data.columns.values())[-1]) if labels else None

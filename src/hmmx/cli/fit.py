@@ -33,7 +33,8 @@ _FAMILY_HELP = (
 )
 _STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
 _FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
-_START_HELP = "Hold the start at this distribution, and do not learn it."
+_START_HELP = 'Hold the start at uniform or stationary; or learn it from a formula, as in "~ age".'
+_TRANSITIONS_HELP = 'Let the transitions depend on other columns, as in "~ water + C(habitat)".'
 _NAMES_HELP = "Names for the states, lowest first, as in calm,wild."
 _ORDER_HELP = "What the states rise in: level, spread or a parameter. By default, what parts them."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
@@ -61,7 +62,8 @@ def fit(
     stationary: Annotated[
         bool, Option("--stationary", help="Start in the stationary distribution.")
     ] = False,
-    start: Annotated[Literal["uniform", "stationary"] | None, Option(help=_START_HELP)] = None,
+    start: Annotated[str | None, Option(metavar="WORD|FORMULA", help=_START_HELP)] = None,
+    transitions: Annotated[str | None, Option(metavar="FORMULA", help=_TRANSITIONS_HELP)] = None,
     end: Annotated[bool, Option("--end", help="Learn end probabilities too.")] = False,
     fixed: Annotated[list[str] | None, Option(metavar="NAME", help=_FIXED_HELP)] = None,
     prior: Annotated[
@@ -95,6 +97,7 @@ def fit(
 
     from hmmx.cli.families import read_for, read_specs
     from hmmx.cli.output import choose_format, protect_inputs
+    from hmmx.data.formulas import Formula
     from hmmx.io.models import dumps, load
     from hmmx.io.readers.data import read_data
     from hmmx.io.streams import open_output
@@ -112,6 +115,10 @@ def fit(
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
     settings |= {"start": start, "floor": floor, "order_by": order_by}
+    settings["transitions"] = transitions
+    formulas = [each for each in (transitions, start if "~" in (start or "") else None) if each]
+    if covariates := [name for each in formulas for name in Formula(each).columns]:
+        reading["covariates"] = list(dict.fromkeys(covariates))
     sizes = _sizes(states)
     if names is not None:
         if model or isinstance(sizes, Sequence):
@@ -134,6 +141,8 @@ def fit(
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
         specs = read_specs(family or [], covariance, components, trials)
         found, origin, x, settings["labels"] = read_for(specs, data, labels, reading)
+        if covariates and not isinstance(origin, dict):
+            settings["columns"] = list(found.columns)[: -1 if labels else None]
 
     # Opened first, so that a path that cannot be written is found before a long fit.
     with open_output(estimates) as table_file:

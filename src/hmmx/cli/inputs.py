@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hmmx.errors import HMMError
 from hmmx.progress import progress
@@ -61,6 +61,25 @@ def input_batches(
         ) as batches,
     ):
         yield tracked()
+
+
+def read_coming(model: HMM, path: Path | None, options: Options) -> Any:
+    """The covariates of the steps to come: one table or, with --by, a table for each sequence."""
+    from hmmx.io.readers.data import observed_names, read_data
+
+    names = [name for name in model.reads if name not in observed_names(model)]
+    if names and path is None:
+        raise HMMError(
+            f"This model reads {', '.join(map(repr, names))}. Give a table of their values at the "
+            "steps to come, with --covariates FILE."
+        )
+    if path is None:
+        return None
+    if not names:
+        raise HMMError("This model reads no covariates. Leave out --covariates.")
+    options = {**options, "columns": names[:1], "covariates": names[1:], "skip": None}
+    sequences = read_data([path], **options).sequences
+    return sequences if options.get("by") else sequences[0]
 
 
 def _typed(

@@ -35,3 +35,7 @@ FormatOption = Annotated[
     Format | None,
     Option("--format", "-f", help=FORMAT_HELP),
 ]
+CovariatesOption = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="For a model with covariates: a table with a row for each step."),
+]

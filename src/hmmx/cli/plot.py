@@ -28,8 +28,12 @@ def plot(
         Option("--output", "-o", metavar="FILE", help="The picture: .png, .svg, .pdf or .jpg."),
     ],
     kind: Annotated[
-        Literal["states", "transitions", "emissions", "residuals"] | None,
+        Literal["states", "transitions", "emissions", "residuals", "stationary", "start"] | None,
         Option("--kind", "-k", help="By default states, or without data transitions."),
+    ] = None,
+    covariate: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Plot transitions, stationary or start against this column."),
     ] = None,
     sequence: SequenceOption = None,
     filtered: Annotated[
@@ -40,7 +44,9 @@ def plot(
 ) -> None:
     """Draw the data by state, the transitions, the emissions or the residuals."""
     has_data = bool(data) or sequence is not None
-    kind = kind or ("states" if has_data else "transitions")
+    kind = kind or ("states" if has_data and not covariate else "transitions")
+    if covariate and kind in ("states", "emissions", "residuals"):
+        raise HMMError(f"--covariate is not for a plot of {kind}. Leave it out.")
     if output.suffix.lower() not in _FORMATS:
         raise HMMError(f"{output}: a picture's name must end in one of {', '.join(_FORMATS)}.")
     if filtered and kind != "states":
@@ -54,18 +60,21 @@ def plot(
     from hmmx.cli.output import protect_inputs
     from hmmx.io.models import load
     from hmmx.io.streams import atomic_path
+    from hmmx.transitions import Logit
 
     matplotlib.use("agg")  # a file needs no window, and there may be no screen
     protect_inputs(output, model, *data or [])
     hmm = load(model)
-    if kind == "transitions":
+    if kind == "transitions" and not covariate and not isinstance(hmm.transition_part, Logit):
         figure = draw.transitions(hmm)
     elif kind == "emissions" and not has_data:
         figure = draw.emissions(hmm)
     else:
         found = read_input(hmm, data, sequence, reading, keep=True)
         x, names = found.sequences, list(found.records.columns)
-        if kind == "emissions":
+        if kind in ("transitions", "stationary", "start"):
+            figure = draw.probabilities(hmm, x, covariate, kind)
+        elif kind == "emissions":
             figure = draw.emissions(hmm, x, names=names)
         elif kind == "residuals":
             figure = draw.residuals(hmm, x, names=names, **_time(found))

@@ -23,12 +23,18 @@ def show(
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.io.models import dumps, load
     from hmmx.io.streams import open_output
+    from hmmx.transitions import Matrix
 
     protect_inputs(output, model)
     chosen = choose_format(format, output, ["json", "toml"], "table")
     hmm = load(model)
     with open_output(output) as file:
-        file.write(f"{hmm!r}\n\n{_long_run(hmm)}\n" if chosen == "table" else dumps(hmm, chosen))
+        if chosen != "table":
+            file.write(dumps(hmm, chosen))
+        elif isinstance(hmm.transition_part, Matrix):
+            file.write(f"{hmm!r}\n\n{_long_run(hmm)}\n")
+        else:
+            file.write(f"{hmm!r}\n")
 
 
 def _long_run(model: HMM) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from hmmx.arrays import Floats
 from hmmx.data.formulas import Formula
@@ -35,6 +36,7 @@ Kind = Literal["transitions", "stationary", "start"]
 
 _POINTS = 101
 _MOST_PANELS = 12
+_EDGE = 1e-12
 
 
 class Sweep(NamedTuple):
@@ -83,8 +85,8 @@ class Sweep(NamedTuple):
         data = Covariates(table | {self.name: self.values}, formula.columns)
         return formula.evaluate(lambda name, lag: data.columns[name], len(self.values))
 
-    def draw(self, axes: Axes, curves: Floats, band: tuple[Floats, Floats] | None = None) -> None:
-        """A line for each column of `curves`, in its state's colour. NaN is not drawn."""
+    def draw(self, axes: Axes, curves: Floats, *band: Floats) -> None:
+        """A line for each state's column of `curves`, within any lower and upper band."""
         for state, colour in enumerate(map(tuple, colours(curves.shape[1]))):
             if self.is_discrete:
                 places = np.arange(len(self.values)) + 0.3 * ((state + 0.5) / curves.shape[1] - 0.5)
@@ -109,6 +111,7 @@ def probabilities(
     kind: Kind | None = None,
     *,
     at: Mapping[str, Any] | None = None,
+    level: float | None = 0.95,
     figure: Canvas | None = None,
 ) -> Figure:
     """The probabilities of a `Logit` against one covariate, over its range in the data `x`.
@@ -118,6 +121,7 @@ def probabilities(
         kind: "transitions", with a panel for each state that is left; "stationary", the long-run
             shares were the covariate to stay put; or "start". By default, the first that varies.
         at: values for the other covariates. By default, each is at its mean or commonest level.
+        level: for a `Fit`, the confidence of the bands around the curves; or None for no bands.
     """
     hmm = model if isinstance(model, HMM) else model.model
     kind = kind or ("transitions" if isinstance(hmm.transition_part, Logit) else "start")
@@ -129,11 +133,16 @@ def probabilities(
     if kind == "transitions" and hmm.n_states > _MOST_PANELS:
         raise HMMError(f'the moves of up to {_MOST_PANELS} states are drawn. Try "stationary".')
     sweep = Sweep.over(part.formula, x, covariate, at or {})
-    curves = _curves(kind, sweep.terms(part.formula)[0])(hmm)
+    find = _curves(kind, sweep.terms(part.formula)[0])
+    curves = [find(hmm)]
+    if level is not None and not isinstance(model, HMM):
+        # Intervals for the log odds keep the bands between 0 and 1.
+        found = model.estimate(lambda each: logit(find(each).clip(_EDGE, 1 - _EDGE)), level)
+        curves += [expit(found.lower), expit(found.upper)]
 
     if kind != "transitions":
         figure = canvas(figure, 6.5, 4.2)
-        sweep.draw(axes := figure.subplots(), curves)
+        sweep.draw(axes := figure.subplots(), *curves)
         axes.set(ylabel="long-run share" if kind == "stationary" else "probability of starting")
         axes.set_ylim(-0.02, 1.02)
     else:
@@ -142,7 +151,9 @@ def probabilities(
         figure = canvas(figure, 0.8 + 3.6 * across, 0.8 + 3.2 * down)
         for origin, name in enumerate(short_names(hmm.states)):
             axes = figure.add_subplot(down, across, origin + 1, ylim=(-0.02, 1.02))
-            sweep.draw(axes, np.where(part.allowed[origin], curves[:, origin], np.nan))
+            sweep.draw(
+                axes, *(np.where(part.allowed[origin], c[:, origin], np.nan) for c in curves)
+            )
             axes.set_title(f"from {name}", **LITERAL)
             if not origin % across:
                 axes.set_ylabel("probability of each next state")

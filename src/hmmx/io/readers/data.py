@@ -221,14 +221,14 @@ class _Reader:
         if "skip" in settings:
             settings["skip"] = SkippedLines.parse(settings["skip"])
         if model:
-            settings |= self._needs(model, columns)
+            settings |= self._needs(model, columns, settings.get("covariates", ()))
         else:
             self._spellers = defaultdict(lambda: NewSymbols(options.get("case"), self._markers))
             if isinstance(symbolic, list):
                 settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
         self.request = Request(**settings)
 
-    def _needs(self, model: HMM, columns: Sequence[str]) -> dict[str, Any]:
+    def _needs(self, model: HMM, columns: Sequence[str], more: Sequence[str]) -> dict[str, Any]:
         parts = columns_of(model.emissions)
         if columns and len(columns) != len(parts):
             raise HMMError(
@@ -246,7 +246,9 @@ class _Reader:
             "columns": _in_model_order(columns, observed_names(model)),
             "model_columns": observed_names(model),
             "covariates": [
-                name for name in model.reads if name not in (observed_names(model) or ())
+                name
+                for name in dict.fromkeys([*model.reads, *more])
+                if name not in (observed_names(model) or ())
             ],
             "n_columns": len(parts),
             "n_states": model.n_states,

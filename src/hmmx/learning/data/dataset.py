@@ -26,6 +26,7 @@ _Result = TypeVar("_Result")
 
 _SEARCH_STEPS = 100_000
 _SEARCH_CELLS = 5_000_000
+_COST_OF_OWN_MATRIX = 5  # A step that has its own transitions takes as long as so many without.
 _FEWEST_STRETCHES, _MOST_STRETCHES = 16, 64
 _SHORT_STRETCH = 256
 _SURROUNDINGS = 200  # An added stretch gets this small a share of the sample on either side.
@@ -37,8 +38,8 @@ _LEAST_WEIGHT = 1e-200  # With less, counts come near to being negligible.
 class Dataset:
     """Partitions whose items are shards."""
 
-    def __init__(self, shards: Partitions, emissions: Emissions) -> None:
-        self._shards, self._emissions = shards, emissions
+    def __init__(self, shards: Partitions, emissions: Emissions, step_cost: int = 1) -> None:
+        self._shards, self._emissions, self._step_cost = shards, emissions, step_cost
         summaries = shards.collect(partial(_summary, emissions))
         self._firsts = list(accumulate((each.n_steps for each in summaries), initial=0))
         self.n_steps = self._firsts[-1]
@@ -62,7 +63,8 @@ class Dataset:
 
     @classmethod
     def read(cls, examples: Partitions, model: HMM) -> Dataset:
-        return cls(examples.transform(partial(Shard.read, model)), model.emissions)
+        step_cost = _COST_OF_OWN_MATRIX if model.transition_part.varies else 1
+        return cls(examples.transform(partial(Shard.read, model)), model.emissions, step_cost)
 
     @property
     def shards_in_memory(self) -> Sequence[Shard] | None:
@@ -95,7 +97,8 @@ class Dataset:
 
     def search_sample(self, added: Sequence[tuple[int, int]] = ()) -> Shard:
         """The steps that starts are drawn from and raced on: all of them, unless there are many."""
-        size = min(_SEARCH_STEPS, max(_SEARCH_CELLS // self._emissions.n_features, 1000))
+        most_steps = _SEARCH_STEPS // self._step_cost
+        size = min(most_steps, max(_SEARCH_CELLS // self._emissions.n_features, 1000))
         margin = size // _SURROUNDINGS
         widened = [(max(start - margin, 0), stop + margin) for start, stop in added]
         return self.sample(size, widened).in_canonical_order()
