@@ -42,6 +42,7 @@ def test_default_fits_reach_the_best_known(name):
     fit = hmmx.fit(found.data, families(found), found.model["states"], **chain_formulas(found))
     target = found.peer_fit if name == "elk_water_3" else found.best_fit
     assert fit.log_likelihood > target["loglik"] - 0.01
+    assert fit.n_parameters == found.best_fit["free_parameters"]
 
 
 @pytest.mark.parametrize(

@@ -164,6 +164,8 @@ def fit(
         space = space.at(structure := space.constrained(structure))
 
     data = Dataset.read(examples, structure)
+    if data.n_steps == data.n_sequences and structure.end is None and not _is_stationary(structure):
+        space = space.at(structure, parameters.read_fixed("transitions"))  # Nothing ever moves.
     # Labels and values that were given tell the states apart, so those must keep their places.
     is_anonymous = are_ties_even and not (is_given or given or data.has_labels or _by_state(priors))
     is_anonymous = is_anonymous and (

@@ -27,7 +27,7 @@ _WORTH_SPLITTING = 1_000_000  # With more, the engine shares out the work of one
 
 class Summary(NamedTuple):
     n_steps: int
-    n_sequences: int
+    n_sequences: int  # Those that are not empty.
     n_present: int  # Steps that are not missing.
     n_observed: float  # Steps that are not missing, times their weights.
     heaviest: float  # The largest weight.
@@ -96,7 +96,7 @@ class Shard(Encoded):
         missing = emissions.missing_steps(self.data.values)
         observed = self.data.lengths - np.diff(missing.searchsorted(self.data.offsets))
         n_observed, heaviest = float((weights * observed).sum()), float(weights.max(initial=0))
-        sizes = n_steps, len(self.data), n_steps - len(missing)
+        sizes = n_steps, int(np.count_nonzero(self.data.lengths)), n_steps - len(missing)
         if self.labels is None:
             return Summary(*sizes, n_observed, heaviest, n_steps, False, {})
         known = np.flatnonzero(self.labels.codes < emissions.n_states)
