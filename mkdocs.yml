@@ -16,6 +16,7 @@ nav:
       - inference.md
       - functional.md
       - fitting.md
+      - search.md
       - families.md
       - plots.md
       - tagger.md
