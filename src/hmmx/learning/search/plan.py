@@ -160,8 +160,9 @@ class Search:
     def _revived(self, model: HMM) -> HMM:
         """A model from the sample, moved a little towards the blank, which rules out nothing."""
         objective, fitted = self.baum_welch.objective, model.arrays()
+        # The blank's rates are as large as the data's, and a share of them could swamp a small one.
         mixed = {
-            path: fitted[path] + _REVIVAL * (each.values - fitted[path])
+            path: fitted[path] + _REVIVAL * (each.values.clip(max=1) - fitted[path])
             for path, each in objective.space.declared.items()
             if isinstance(each.constraint, Simplex | UnitInterval | NonNegative)
         }
