@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Floats
 from hmmx.emissions import Columns, Emissions
 from hmmx.errors import HMMError, suggestion
 
@@ -57,18 +58,22 @@ def order_of(emissions: Emissions, order_by: str | None = None) -> Order:
     keys.sort(key=lambda key: key.name.startswith("spread"))
     used: dict[str, None] = {}
 
-    def in_order(group: Integers) -> list[int]:
+    def in_order(group: list[int]) -> list[int]:
         """Part the group by the first key that can, and then order each part in the same way."""
-        for key in keys if len(group) > 1 else ():
-            ranked = group[key.values[group].argsort(kind="stable")]
-            margins = np.maximum(key.margins[ranked[:-1]], key.margins[ranked[1:]])
-            if len(cuts := np.flatnonzero(np.diff(key.values[ranked]) > margins) + 1):
-                used[key.name] = None
-                parts = [group[np.isin(group, part)] for part in np.split(ranked, cuts)]
-                return [state for part in parts for state in in_order(part)]
-        return group.tolist()  # type: ignore[no-any-return]
+        for name, values, margins in keys if len(group) > 1 else ():
+            ranked = sorted(group, key=values.__getitem__)
+            parts = [{ranked[0]}]
+            for lower, state in pairwise(ranked):
+                if values[state] - values[lower] > max(margins[state], margins[lower]):
+                    parts.append(set())
+                parts[-1].add(state)
+            if len(parts) > 1:
+                used[name] = None
+                subgroups = ([state for state in group if state in part] for part in parts)
+                return [state for each in subgroups for state in in_order(each)]
+        return group
 
-    return Order(in_order(states), ", then ".join(used) or "level")
+    return Order(in_order(states.tolist()), ", then ".join(used) or "level")
 
 
 def _keys(emissions: Emissions, column: str = "") -> Iterator[_Key]:
