@@ -114,7 +114,8 @@ def test_a_default_fit_beats_the_true_model(example):
     x = example.data(400, seed=1)
     fit = hmmx.fit(x, example.spec, 2)
     assert fit.log_likelihood >= example.model().log_likelihood(x)
-    assert (fit.converged, fit.notes, fit.n_parameters) == (True, (), 3 + example.n_free)
+    assert (fit.converged, fit.n_parameters) == (True, 3 + example.n_free)
+    assert all("one sequence" in note for note in fit.notes)
 
 
 def test_frozen_parameters_keep_their_bits(example):

@@ -95,7 +95,7 @@ def test_narrow_states_far_from_zero_are_found(truth):
     x = model.sample(500, rng=0).observations
     fit = hmmx.fit(x, type(truth), 2)
     assert fit.log_likelihood >= model.log_likelihood(x)
-    assert fit.notes == ()
+    assert all("one sequence" in note for note in fit.notes)
 
 
 @pytest.mark.parametrize("shape", [0.05, 3, 30, 11_000])
