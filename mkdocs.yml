@@ -18,6 +18,7 @@ nav:
       - fitting.md
       - search.md
       - families.md
+      - continuous-time.md
       - plots.md
       - tagger.md
       - hmmlearn.md

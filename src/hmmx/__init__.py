@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from hmmx.parameters.constraints import UnitInterval as UnitInterval
     from hmmx.tagging import Tagger as Tagger
     from hmmx.transitions import Logit as Logit
+    from hmmx.transitions import Rates as Rates
     from hmmx.worked import Solution as Solution
     from hmmx.worked import explain as explain
     from hmmx.worked.checking import Check as Check
@@ -98,7 +99,7 @@ _EXPORTS = {
     "data.formulas": "Formula",
     "data.sequences": "Indices Sequences",
     "tagging": "Tagger",
-    "transitions": "Logit",
+    "transitions": "Logit Rates",
     "worked": "Solution explain",
     "worked.checking": "Check",
 }

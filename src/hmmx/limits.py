@@ -14,6 +14,8 @@ MAX_REFITS = 1_000_000
 """In one bootstrap, which keeps every refitted model."""
 MAX_FEATURES_FROM_FEW_STEPS = 50
 """Features with full covariance in a fit from nothing that has too few steps to estimate it."""
+MAX_CONTINUOUS_STATES = 200
+"""States of `Rates`, which needs a K×K matrix exponential for each distinct gap."""
 MAX_WEIGHT = 10**30
 """Of a sequence in a fit. Past it, expected counts can overflow."""
 MAX_SYMBOLS = 10_000_000

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import warn_of_rounded_rows
 from hmmx.parameters.reading import Numbers
 from hmmx.parts import Parts
+from hmmx.transitions import Transitions
 from hmmx.transitions.longrun import unique_stationary_distribution
 from hmmx.transitions.structure import read_structure
 
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from hmmx.data.sequences import Sequences
     from hmmx.inference.results import Batch, Forecast, Path, Paths, Sample, Trellis, Trellises
     from hmmx.inference.stream import Stream
+
+_Given = TypeVar("_Given", bound=Emissions)
 
 Method: TypeAlias = Literal["auto", "forward", "backward"]
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -78,11 +81,11 @@ class HMM(Parts[Family], Displayed):
                 "Set it, or read each parameter with self.per_state in the constructor."
             )
         self.alphabet, start_part, transition_part = read_structure(
-            start, transitions, end, states, emissions.states or emissions.n_states
+            start, transitions, end, states, _emitting(emissions, transitions)
         )
         self.columns = None if columns is None else _read_columns(columns, emissions)
         self.rescale = rescale is not False
-        emissions = emissions.for_states(self.alphabet)
+        emissions = _for_states(emissions, self.alphabet, transition_part)
         if not self.rescale:
             start_part, transition_part = start_part.unscaled(), transition_part.unscaled()
             emissions = emissions.unscaled()
@@ -369,7 +372,33 @@ class HMM(Parts[Family], Displayed):
 
     def _tables(self) -> list[Table]:
         tables = self.start_part.tables(self.states) + self.transition_part.tables(self.states)
-        return tables + _parameter_tables(self.emissions, self.states, self.columns)
+        emissions, states, markers = self.emissions, list(self.states), self.transition_part.markers
+        if markers:
+            emitting = [state for state in range(self.n_states) if state not in markers]
+            emissions, states = emissions.take(emitting), [states[state] for state in emitting]
+        return tables + _parameter_tables(emissions, states, self.columns)
+
+
+def _emitting(emissions: Emissions, transitions: object) -> Alphabet | int:
+    """What the emissions say of the states. States that only emit a marker may be left out."""
+    if isinstance(transitions, Transitions) and transitions.n_states > emissions.n_states:
+        return transitions.n_states
+    return emissions.states or emissions.n_states
+
+
+def _for_states(emissions: _Given, states: Alphabet, transitions: Transitions) -> _Given:
+    """A state that was left out gets a copy of another's values, which are never used."""
+    emitting = (
+        [state for state in range(len(states)) if state not in transitions.markers]
+        if transitions.markers
+        else []
+    )
+    if not emitting or emissions.n_states != len(emitting):
+        return emissions.for_states(states)
+    emissions = emissions.for_states(Alphabet([states.names[state] for state in emitting], "state"))
+    return emissions.take(
+        np.searchsorted(emitting, range(len(states))).clip(max=len(emitting) - 1).tolist()
+    )
 
 
 def _read_columns(given: Any, emissions: Emissions) -> tuple[str, ...]:

@@ -13,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.chronology import UNDATED, check_time_order
-from hmmx.data.columns import columns_besides, named_columns
+from hmmx.data.columns import columns_besides, named_columns, names_of_columns
 from hmmx.data.labels import Labels, read_labels
+from hmmx.data.markers import marker_labels, without_markers
 from hmmx.data.sequences import Sequences, encode
 from hmmx.emissions.base import Emissions, Family
+from hmmx.emissions.variables import variables_of
 from hmmx.frozen import Frozen
 from hmmx.parameters.part import Parameter, Part, under
 from hmmx.parameters.rules import Rules
@@ -97,14 +99,44 @@ class Parts(Frozen, Generic[Family]):
 
     def encode(self, x: Any, labels: Any = None) -> Encoded:
         """One sequence or many, checked. An error names the sequence and the index."""
-        data = encode(self.observations_in(x), self.emissions)
         covariates = {
             name: rows
             for name, part in self.chain_parts.items()
             if (rows := part.encode(x)) is not None
         }
+        observations, markers = self.observations_in(x), self.transition_part.markers
+        if markers:
+            found = names_of_columns(observations)
+            variables = variables_of(self.emissions, self.columns or found, found)
+            columns = [name for each in variables for name in each.columns]
+            observations, marked = without_markers(observations, columns, markers)
+        data = encode(observations, self.emissions)
         known = None if labels is None else read_labels(labels, x, data, self.alphabet)
-        return Encoded(data, known, covariates, isinstance(x, Sequences))
+        if markers:
+            missing = self.emissions.missing_steps(data.values)
+            by_markers = marker_labels(marked, missing, list(markers), self.n_states)
+            known = by_markers if known is None else known & by_markers
+        encoded = Encoded(data, known, covariates, isinstance(x, Sequences))
+        if self.transition_part.dated_states:
+            rows, certain = covariates["transitions"], self._certain_states(encoded)
+            covariates["transitions"] = self.transition_part.given_states(rows, certain)
+        return encoded
+
+    def _certain_states(self, encoded: Encoded) -> Integers:
+        """Each step's state where its own label or observation leaves only one, and K elsewhere."""
+        from hmmx import engine
+
+        n_steps = len(encoded.data.values)
+        is_possible = engine.log_table(self.scores(encoded), n_steps, self.n_states) > -np.inf
+        return np.where(is_possible.sum(axis=1) == 1, is_possible.argmax(axis=1), self.n_states)
+
+    def given_emitted(self, probabilities: Floats) -> Floats:
+        """Probabilities of states, given that what is observed is a measurement and no marker."""
+        if not (marked := list(self.transition_part.markers)):
+            return probabilities
+        shares = probabilities * ~np.isin(np.arange(self.n_states), marked)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(shares / shares.sum(axis=-1, keepdims=True))
 
     def observations_in(self, x: Any) -> Any:
         if not isinstance(x, UNDATED):

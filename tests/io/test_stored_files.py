@@ -64,6 +64,7 @@ CASES = {
         "x,g,z\n1,b,3\n5,a,2",
         lambda x, g, z: stats.poisson.pmf(x, [1.5, 4]),
     ),
+    "rates": ("x,t,z\n1,5,3\n5,7,0", lambda x, t, z: stats.poisson.pmf(x, [1.5, 4])),
     "as_typed": ("x\nb\na", {"a": [0.333, 0.9], "b": [0.666, 0.1]}.get),
 }
 

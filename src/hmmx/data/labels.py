@@ -45,6 +45,16 @@ class Labels:
     def __getitem__(self, steps: slice | Integers) -> Labels:
         return Labels(self.codes[steps], self.sets)
 
+    def __and__(self, other: Labels) -> Labels:
+        """What is known when both hold."""
+        pairs = self.codes.astype(np.int64) * (other.n_states + 1 + len(other.sets)) + other.codes
+        _, firsts, kinds = np.unique(pairs, return_index=True, return_inverse=True)
+        sets = self[firsts].allowed() & other[firsts].allowed()
+        codes = np.where(
+            sets.sum(axis=1) == 1, sets.argmax(axis=1), self.n_states + 1 + np.arange(len(sets))
+        )
+        return Labels(np.where(sets.all(axis=1), self.n_states, codes)[kinds], sets)
+
     def allowed(self) -> Booleans:
         """T×K: the states that each step may be in."""
         codes, n_states = self.codes, self.n_states

@@ -66,10 +66,7 @@ class Poisson(WholeNumbers):
         return {("rates",): BlockDerivatives.apart(statistics["total"] - expected, expected)}
 
     def log_prior(self, rules: Rules) -> float:
-        if (prior := rules.pseudo_data("rates")) is None:
-            return 0.0
-        logs = np.log(np.where(self.rates > 0, self.rates, 1))
-        return float((prior.total * logs).sum() - (prior.count * self.table(self.rates)).sum())
+        return rules.log_gamma("rates", self.rates)
 
     @classmethod
     def blank(cls, survey: Extent, n_states: int) -> Self:

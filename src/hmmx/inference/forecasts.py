@@ -42,6 +42,8 @@ def forecast(
     n_steps = ahead.checked_length("steps", steps) if count else asked
     limits.check_size("the forecast", count, n_steps, width, remedy="Use fewer steps.")
 
+    if model.transition_part.markers and emissions.lookback and n_steps > 1:
+        raise HMMError("an autoregression with a marked state can be forecast only one step ahead.")
     is_steered = ahead.steers_the_chain(model)
     known = ahead.part(np.arange(count), 1) if is_steered else ahead
     chain = known.chain(model)
@@ -52,7 +54,9 @@ def forecast(
     )
     if is_steered and n_steps > 1:
         states = np.array([simulate.state_probabilities(n) for n in range(count)])
-    outlook = Outlook(model, ahead, states, None if is_steered else chain, simulate)
+    outlook = Outlook(
+        model, ahead, model.given_emitted(states), None if is_steered else chain, simulate
+    )
     moments = outlook.moments() or (None, None)
     batch = Forecasts(
         outlook,

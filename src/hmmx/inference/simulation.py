@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from hmmx import limits
 from hmmx.arrays import Integers
 from hmmx.data.frames import as_array, from_columns
+from hmmx.data.markers import with_markers
 from hmmx.data.sequences import Sequences
 from hmmx.engine import Chain
 from hmmx.engine.sampling import circuit, sample_states, walk
@@ -49,6 +50,10 @@ def sample(
             observations = model.emissions.sample(indices, rng)
         drawn = Sample(observations, model.alphabet.decode(indices), indices)
 
+    if markers := model.transition_part.markers:
+        drawn = replace(
+            drawn, observations=with_markers(drawn.observations, drawn.indices, markers)
+        )
     if ahead is not None and (model.reads or model.emissions.has_formula):
         drawn = replace(drawn, observations=_beside_covariates(drawn.observations, ahead))
     if count is None and not any(isinstance(each, Sequences) for each in (covariates, after)):

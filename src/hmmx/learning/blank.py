@@ -21,7 +21,7 @@ from hmmx.model import HMM
 from hmmx.parameters.part import Part
 from hmmx.parameters.reading import read_numbers, with_labels
 from hmmx.sums import total
-from hmmx.transitions.base import ChainSpec
+from hmmx.transitions.base import ChainSpec, Transitions
 from hmmx.transitions.logit import LogitSpec
 
 _BLANK_END = 0.01
@@ -78,9 +78,19 @@ def blank_model(
     end = np.full(size, _BLANK_END) if has_end else None
     chain = {name: each.blank(found[name], states) for name, each in forms.items()}
     moves = chain.get("transitions") or _even_moves(transitions, states, 1 - _BLANK_END * has_end)
+    if spec is not None and isinstance(moves, Transitions) and not found["labels"]:
+        _require_dated_states_can_be_known(moves.for_states(states), states)
     emissions = family if spec is None else spec.blank(found["x"], size)
     first = chain.get("start") or np.full(size, 1 / size)
     return with_columns(HMM(first, moves, emissions, states, end), columns)
+
+
+def _require_dated_states_can_be_known(transitions: Transitions, states: Alphabet) -> None:
+    for state in set(transitions.dated_states) - transitions.markers.keys():
+        raise HMMError(
+            f"nothing says which rows are in the exact state {states.names[state]!r}. Give its "
+            "marker, as in exact={state: 999}; or labels; or a family with its values."
+        )
 
 
 def _even_moves(allowed: Any, states: Alphabet, row_sum: float) -> Floats:

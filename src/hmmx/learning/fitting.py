@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hmmx.arrays import Booleans
 from hmmx.emissions.base import Emissions, Family, Spec
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
@@ -159,6 +160,9 @@ def fit(
         masks |= parameters.read_fixed("start")
         given |= set() if isinstance(start, str) else {"start"}
     space = ParameterSpace(structure, masks, ties)
+    space = (
+        space.at(structure, _unused_entries(space)) if structure.transition_part.markers else space
+    )
     if ties:
         space.require_ties_can_hold()
         space = space.at(structure := space.constrained(structure))
@@ -185,7 +189,8 @@ def fit(
     baum_welch = BaumWelch(data, objective, max_iter, float(tol), callback, floors=floors)
 
     if sample is None:
-        baum_welch.climb([climb := Climb(structure)])
+        # Only a plain model has textbook updates that a user may be checking.
+        baum_welch.climb([climb := Climb(structure, has_momentum=tol > 0 and structure.varies)])
     else:
         if is_sparse(structure.transitions):
             given.add("transitions")
@@ -199,6 +204,18 @@ def fit(
     if keeps_numbers:
         return replace(found, model=found.model.replace(start=found.model.start))
     return found
+
+
+def _unused_entries(space: ParameterSpace[HMM]) -> dict[str, Booleans]:
+    """A state that emits only a marker has no use for its row of each parameter."""
+    model = space.origin
+    is_marked = np.isin(np.arange(model.n_states), list(model.transition_part.markers))
+    masks = {}
+    for path, values in model.emissions.arrays().items():
+        masks[path] = np.broadcast_to(is_marked, values.T.shape).T
+        if (classes := space.ties.by_parameter.get(path)) is not None:  # Those go with their ties.
+            masks[path] = masks[path] & ~np.isin(classes, classes[~is_marked])
+    return masks
 
 
 def _is_stationary(model: HMM) -> bool:

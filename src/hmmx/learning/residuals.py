@@ -26,7 +26,7 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
         raise HMMError(f"given={given!r} is unknown. {suggestion(given, _CONDITIONS)}")
     problem, emissions = Problem(model, x), model.emissions
     problem.check_table("the weights of the states")
-    weights = _state_weights(problem, given == "others")
+    weights = model.given_emitted(_state_weights(problem, given == "others"))
     residuals = np.empty((problem.n_steps, emissions.n_features))
     for steps in blocks(problem.n_steps, model.n_states * emissions.n_features):
         tails = emissions.tails(problem.data.values[steps])

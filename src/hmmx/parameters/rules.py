@@ -184,6 +184,13 @@ class Rules(NamedTuple):
             return 0.0
         return float((prior * np.log(np.where(probabilities > 0, probabilities, 1))).sum())
 
+    def log_gamma(self, name: str, rates: Floats) -> float:
+        """The log of a prior on rates, as `total` imaginary events in `count` units of exposure."""
+        if (prior := self.pseudo_data(name)) is None:
+            return 0.0
+        logs, by_state = np.log(np.where(rates > 0, rates, 1)), rates.reshape(len(rates), -1)
+        return float((prior.total * logs).sum() - (prior.count * by_state).sum())
+
     def tentative(self, name: str, step: Floats) -> Floats:
         """The share of a step to try. Should the objective fall, the fit tries a smaller one."""
         self.attempted.add(self.prefix + name)

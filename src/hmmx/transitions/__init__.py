@@ -1,11 +1,12 @@
 """How the hidden chain starts and moves: the two parts of a model besides its emissions."""
 
 from hmmx.transitions.base import ChainPart, Transitions
+from hmmx.transitions.continuous.rates import Rates
 from hmmx.transitions.logit import Logit
 from hmmx.transitions.matrix import Matrix
 from hmmx.transitions.start import GivenStart, Start, StationaryStart
 
-KINDS: dict[str, type[ChainPart]] = {"logit": Logit}
+KINDS: dict[str, type[ChainPart]] = {"logit": Logit, "rates": Rates}
 """The parts that a model file can name, besides plain probabilities."""
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "GivenStart",
     "Logit",
     "Matrix",
+    "Rates",
     "Start",
     "StationaryStart",
     "Transitions",

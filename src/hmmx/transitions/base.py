@@ -115,6 +115,20 @@ class Transitions(ChainPart):
 
     end: Floats | None = None
 
+    @property
+    def dated_states(self) -> list[int]:
+        """The states whose entry is weighed in another way on a row that is known to be there."""
+        return []
+
+    @property
+    def markers(self) -> dict[int, Any]:
+        """For each state that emits nothing but one value, that value."""
+        return {}
+
+    def given_states(self, rows: NDArray[Any], known: Integers) -> NDArray[Any]:
+        """The rows of `encode`, given each step's state where it is certain, and K elsewhere."""
+        return rows
+
     @abstractmethod
     def weights(self, prepared: Any) -> Any:
         """The moves into each step, in any form that `engine.Chain` takes."""

@@ -22,6 +22,11 @@ def pattern_of(setting: Setting) -> Shard:
 
     A weight is a frequency, so it stands for that many sequences, each with chances of its own.
     """
+    if setting.model.transition_part.dated_states:
+        raise HMMError(
+            "a bootstrap keeps the times of the data, so it cannot simulate the exact date of a "
+            "state's entry. Use the fit's standard errors."
+        )
     if (shards := setting.data().shards_in_memory) is None:
         raise HMMError("a bootstrap needs the data in memory, and this fit's is in partitions.")
     shard = shards[0] if len(shards) == 1 else Shard.joined(shards, setting.model.n_states)
