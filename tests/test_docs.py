@@ -24,6 +24,8 @@ def test_the_python_on_the_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     namespace = {"__name__": "manual"}
     for number, block in enumerate(blocks_of(page), start=1):
+        for library in re.findall(r"^import (torch|jax|numpyro)$", block, re.MULTILINE):
+            pytest.importorskip(library)
         exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
     assert namespace.keys() - {"__name__", "__builtins__"}
 

@@ -105,7 +105,7 @@ _EXPORTS = {
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 # These load Numba or need optional packages, so `from hmmx import *` leaves them out.
-_SUBMODULES = ("distributed", "functional", "plot")
+_SUBMODULES = ("distributed", "functional", "jax", "plot", "torch")
 
 if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a lazy one.
     __all__ = sorted(_HOMES)

@@ -21,7 +21,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from hmmx import engine
 from hmmx.arrays import Floats, Integers
@@ -104,19 +104,22 @@ def value_and_gradient(
     lengths: ArrayLike | None = None,
     cotangent: ArrayLike | None = None,
     by_sequence: bool = False,
+    out: NDArray[np.floating] | None = None,
     invalid: Literal["raise", "nan"] = "raise",
 ) -> ValueAndGradient:
     """The log-likelihoods, and the gradient of their sum, each times its `cotangent` if given.
 
     Each gradient has its argument's shape. With `by_sequence`, an argument that a batch shares
     has a gradient for each sequence instead, along a first axis of N. Padding, weights of -inf
-    and impossible sequences have a gradient of 0.
+    and impossible sequences have a gradient of 0. The gradient by `log_scores` is written to `out`,
+    if that is given: a contiguous array of floats of any width.
     """
     batch = PaddedBatch(log_start, log_transitions, log_scores, log_end, lengths, invalid)
     by_sequence = by_sequence and batch.is_many
     weights, scale = batch.read_cotangent(cotangent)
     (n_sequences, n_steps, n_states), shapes = batch.shape, batch.given_shapes
-    by_step = np.zeros((n_sequences * n_steps, n_states))
+    by_scores = batch.read_out(out)
+    by_step = by_scores.reshape(n_sequences * n_steps, n_states)
 
     def keep_posteriors(start: int, stop: int, rows: Floats) -> None:
         by_step[batch.places(start, stop)] = rows
@@ -151,11 +154,13 @@ def value_and_gradient(
             gradient *= scale
         return gradient.reshape(shape)
 
+    if scale != 1:
+        by_scores *= scale
     return ValueAndGradient(
         batch.values(found.log_likelihoods),
         shaped(found.start, "log_start", 1),
         shaped(by_move if keeps_moves else np.asarray(found.transitions), "log_transitions", 3),
-        shaped(by_step, "log_scores", 2),
+        by_scores,
         None if log_end is None else shaped(found.end, "log_end", 1),
     )
 

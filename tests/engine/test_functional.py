@@ -180,3 +180,15 @@ def test_a_sequence_that_cannot_avoid_a_huge_mask_is_invalid():
     found = functional.value_and_gradient(start, moves, scores, invalid="nan")
     assert_close(found.log_likelihood, [np.log(2), np.nan])
     assert_close(found.log_transitions, np.eye(2) / 2)
+
+
+def test_the_gradient_by_the_scores_can_be_written_to_a_given_array():
+    rng = np.random.default_rng(0)
+    arguments = [draw(rng, shape, "plain") for shape in [K, (K, K), (N, T, K)]]
+    options = {"lengths": [T, 0, 2, 1], "cotangent": 1e25}
+    out = np.full((N, T, K), np.nan, np.float32)
+    assert functional.value_and_gradient(*arguments, **options, out=out).log_scores is out
+    assert_allclose(out, 1e25 * functional.posteriors(*arguments, lengths=[T, 0, 2, 1]), rtol=1e-6)
+    for unfit in (out[1:], out[::-1], np.zeros(out.shape, int), arguments[2]):
+        with pytest.raises(HMMError, match="out should be"):
+            functional.value_and_gradient(*arguments, out=unfit)

@@ -1,7 +1,8 @@
 """The arguments of `hmmx.functional`: padded arrays of log weights, checked and made flat."""
 
 import math
-from typing import TypeVar
+from functools import lru_cache
+from typing import TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,9 @@ from hmmx.engine.moves import Moves
 from hmmx.errors import HMMError
 
 _Number = TypeVar("_Number", bound=np.generic)
+
+WEIGHTS = ("log_start", "log_transitions", "log_scores", "log_end")
+_NEAR_ONE = 20.0  # Weights whose greatest is within this log of 1 gain nothing from a shift.
 
 
 class PaddedBatch:
@@ -35,29 +39,26 @@ class PaddedBatch:
     ) -> None:
         if invalid not in ("raise", "nan"):
             raise HMMError(f"invalid is {invalid!r:.60}. Give 'raise' or 'nan'.")
-        given = {
-            "log_start": log_start,
-            "log_transitions": log_transitions,
-            "log_scores": log_scores,
-        }
-        if log_end is not None:
-            given["log_end"] = log_end
-        arrays = {name: _numbers(name, value) for name, value in given.items()}
-        self.given_shapes = {name: array.shape for name, array in arrays.items()}
-        self.is_many = arrays["log_scores"].ndim == 3
-        arrays = self._with_all_axes(arrays)
-        self.matrix_axes = arrays["log_transitions"].shape[:2]
+        given = log_start, log_transitions, log_scores, log_end
+        arrays, self.given_shapes = {}, {}
+        for name, value in zip(WEIGHTS, given[: 3 if log_end is None else 4], strict=False):
+            array = arrays[name] = _numbers(name, value)
+            self.given_shapes[name] = array.shape
+        shapes = full_shapes(*self.given_shapes.values())
+        self.is_many, self.matrix_axes = arrays["log_scores"].ndim == 3, shapes[1][:2]
+        self.shape = n_sequences, n_steps, n_states = shapes[2]
 
-        self.lengths = self._read_lengths(lengths)
+        self.lengths = read_lengths(lengths, n_sequences, n_steps)
         self._is_invalid = np.zeros(len(self.lengths), bool)
-        for name, array in arrays.items():
-            if not array.max(initial=-np.inf) < np.inf:
+        for name, shape in zip(arrays, shapes, strict=True):
+            array = arrays[name] = arrays[name].reshape(shape)
+            if array.size and not array.item(array.argmax()) < math.inf:  # It finds NaN first.
                 arrays[name] = self._set_aside_invalid(name, array, invalid == "raise")
-        self.lengths[self._is_invalid] = 0
+                self.lengths[self._is_invalid] = 0
 
-        n_sequences, n_steps, n_states = self.shape
-        self.offsets = np.cumulative_sum(self.lengths, include_initial=True)
-        self._places = np.arange(self.offsets[-1])
+        self.offsets = np.zeros(n_sequences + 1, np.int64)
+        np.add.accumulate(self.lengths, out=self.offsets[1:])
+        self._places = np.arange(self.offsets.item(-1))
         self._is_full = len(self._places) == n_sequences * n_steps
         if not self._is_full:
             self._places += (n_steps * np.arange(n_sequences) - self.offsets[:-1]).repeat(
@@ -109,42 +110,17 @@ class PaddedBatch:
         scale = 1.0 if largest == 0 or 1e-20 < largest < 1e20 else largest
         return weights / scale, scale
 
-    def _with_all_axes(self, arrays: dict[str, Floats]) -> dict[str, Floats]:
-        """Checks the shapes, and puts an axis of 1 in place of each that was left out."""
-        scores = arrays["log_scores"]
-        if scores.ndim not in (2, 3) or not scores.shape[-1]:
-            raise _wrong_shape("log_scores", scores.shape, "T×K, or N×T×K for a batch")
-        full = {"log_scores": scores if self.is_many else scores[np.newaxis]}
-        self.shape = n_sequences, n_steps, n_states = full["log_scores"].shape
-        for name, array in arrays.items():
-            if name == "log_scores":
-                continue
-            leading, own = [n_sequences], [n_states]
-            if name == "log_transitions":
-                leading, own = [n_sequences, max(n_steps - 1, 0)], [n_states, n_states]
-            shape = (1,) * (len(leading + own) - array.ndim) + array.shape
-            fits = all(size in (1, wanted) for size, wanted in zip(shape, leading, strict=False))
-            if not fits or array.ndim < len(own) or list(shape[len(leading) :]) != own:
-                counts = range(len(leading) + self.is_many)
-                forms = " or ".join(str((*leading[len(leading) - n :], *own)) for n in counts)
-                raise _wrong_shape(name, array.shape, f"{forms}, as log_scores is {scores.shape}")
-            full[name] = array.reshape(shape)
-        return full
-
-    def _read_lengths(self, lengths: ArrayLike | None) -> Integers:
-        n_sequences, n_steps, _ = self.shape
-        if lengths is None:
-            return np.full(n_sequences, n_steps, np.int64)
-        given = np.atleast_1d(_numbers("lengths", lengths))
-        if given.shape != (n_sequences,):
-            raise _wrong_shape("lengths", given.shape, f"({n_sequences},): one for each sequence")
-        is_right = (given >= 0) & (given <= n_steps) & (given == np.floor(given))
-        if not is_right.all():
-            n = int(is_right.argmin())
-            raise HMMError(
-                f"lengths[{n}] is {given[n]:g}. Give a whole number from 0 to {n_steps}."
-            )
-        return given.astype(np.int64)
+    def read_out(self, out: NDArray[np.floating] | None) -> Floats:
+        """Room for something shaped as the scores, with 0 in its padding."""
+        shape = self.given_shapes["log_scores"]
+        if out is None:
+            return np.empty(shape) if self._is_full else np.zeros(shape)
+        is_fit = isinstance(out, np.ndarray) and out.dtype.kind == "f" and out.flags.carray
+        if not is_fit or out.shape != shape or np.may_share_memory(out, self.scores.log_table):
+            raise HMMError(f"out should be a separate, contiguous array of {shape} floats.")
+        if not self._is_full:
+            out.fill(0)
+        return cast(Floats, out)
 
     def _set_aside_invalid(self, name: str, array: Floats, raises: bool) -> Floats:
         """Marks the sequences that would read NaN or +inf, and gives an array fit for the rest."""
@@ -169,6 +145,8 @@ class PaddedBatch:
         return array if is_large else np.where(is_bad, 0.0, array)
 
     def _at_most_one(self, logs: Floats) -> Floats:
+        if len(logs) == 1 and -_NEAR_ONE < logs.item(logs.argmax()) <= 0:
+            return logs[0]
         greatest = logs.max(axis=1, keepdims=True)
         greatest[greatest == -np.inf] = 0.0
         self._log_factors += greatest[:, 0] * (self.lengths > 0)
@@ -188,6 +166,44 @@ class PaddedBatch:
         else:  # At first steps, a neighbour's row keeps the range that a job reads narrow.
             index = self._places - (np.arange(n_sequences) + 1).repeat(self.lengths)
         return engine.Stack(logs.reshape(-1, n_states, n_states), index, in_logs=True)
+
+
+@lru_cache(maxsize=256)
+def full_shapes(*shapes: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    """Checks the shapes of the WEIGHTS, and puts an axis of 1 in place of each left out."""
+    scores = shapes[2]
+    if len(scores) not in (2, 3) or not scores[-1]:
+        raise _wrong_shape("log_scores", scores, "T×K, or N×T×K for a batch")
+    n_sequences, n_steps, n_states = (1, *scores)[-3:]
+
+    def filled(name: str, given: tuple[int, ...]) -> tuple[int, ...]:
+        if name == "log_scores":
+            return n_sequences, n_steps, n_states
+        leading, own = [n_sequences], [n_states]
+        if name == "log_transitions":
+            leading, own = [n_sequences, max(n_steps - 1, 0)], [n_states, n_states]
+        shape = (1,) * (len(leading + own) - len(given)) + given
+        fits = all(size in (1, wanted) for size, wanted in zip(shape, leading, strict=False))
+        if not fits or len(given) < len(own) or list(shape[len(leading) :]) != own:
+            counts = range(len(leading) + (len(scores) == 3))
+            forms = " or ".join(str((*leading[len(leading) - n :], *own)) for n in counts)
+            raise _wrong_shape(name, given, f"{forms}, as log_scores is {scores}")
+        return shape
+
+    return tuple(map(filled, WEIGHTS, shapes))
+
+
+def read_lengths(lengths: ArrayLike | None, n_sequences: int, n_steps: int) -> Integers:
+    if lengths is None:
+        return np.full(n_sequences, n_steps, np.int64)
+    given = np.atleast_1d(_numbers("lengths", lengths))
+    if given.shape != (n_sequences,):
+        raise _wrong_shape("lengths", given.shape, f"({n_sequences},): one for each sequence")
+    whole = np.fmin(np.fmax(given, 0), n_steps).astype(np.int64)
+    if np.count_nonzero(is_wrong := whole != given):
+        n = int(is_wrong.argmax())
+        raise HMMError(f"lengths[{n}] is {given[n]:g}. Give a whole number from 0 to {n_steps}.")
+    return whole
 
 
 def _numbers(name: str, value: ArrayLike) -> Floats:
