@@ -15,6 +15,7 @@ nav:
       - models.md
       - inference.md
       - functional.md
+      - autodiff.md
       - fitting.md
       - search.md
       - families.md

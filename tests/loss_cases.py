@@ -44,5 +44,10 @@ def plain_loop(xp, logsumexp, start, transitions, scores, end, lengths):
 def assert_all_close(found, expected, tolerance=1e-10):
     for actual, wanted in zip(found, expected, strict=True):
         np.testing.assert_allclose(
-            np.asarray(actual), np.asarray(wanted), tolerance, tolerance, equal_nan=False, strict=True
+            np.asarray(actual),
+            np.asarray(wanted),
+            tolerance,
+            tolerance,
+            equal_nan=False,
+            strict=True,
         )

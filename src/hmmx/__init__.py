@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hmmx import distributed as distributed
     from hmmx import functional as functional
+    from hmmx import jax as jax
     from hmmx import plot as plot
+    from hmmx import torch as torch
     from hmmx.data.formulas import Formula as Formula
     from hmmx.data.sequences import Indices as Indices
     from hmmx.data.sequences import Sequences as Sequences

@@ -8,7 +8,7 @@ value NaN, and an impossible one has -inf. Neither has a gradient.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias, cast
 
 try:
     import jax
@@ -171,7 +171,7 @@ def _only_for_decoding(
     )
     guarded = jax.custom_vjp(function)
     guarded.defvjp(lambda arguments: (function(arguments), None), partial(_refuse, message))
-    return guarded
+    return cast(Callable[[_Arguments], list[Array]], guarded)
 
 
 @_only_for_decoding
@@ -181,19 +181,16 @@ def _posteriors(arguments: _Arguments) -> list[Array]:
 
 @_only_for_decoding
 def _viterbi(arguments: _Arguments) -> list[Array]:
-    paths = _struct(arguments["log_scores"].shape[:2], jnp.result_type(int))
+    paths = jax.ShapeDtypeStruct(arguments["log_scores"].shape[:2], jnp.result_type(int))
     return _on_host(functional.viterbi, [paths, _one_each(arguments)], arguments)
 
 
-_struct: Callable[[tuple[int, ...], np.dtype[Any]], jax.ShapeDtypeStruct] = jax.ShapeDtypeStruct
-
-
 def _shaped_as(array: Array) -> jax.ShapeDtypeStruct:
-    return _struct(array.shape, array.dtype)
+    return jax.ShapeDtypeStruct(array.shape, array.dtype)
 
 
 def _one_each(arguments: _Arguments) -> jax.ShapeDtypeStruct:
-    return _struct(arguments["log_scores"].shape[:1], arguments["log_scores"].dtype)
+    return jax.ShapeDtypeStruct(arguments["log_scores"].shape[:1], arguments["log_scores"].dtype)
 
 
 def _on_host(

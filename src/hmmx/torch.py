@@ -213,7 +213,9 @@ def _empty_values(log_scores: Tensor) -> Tensor:
 
 def _empty_gradients(*given: Any, are_kept: bool = True) -> tuple[Tensor, ...]:
     return tuple(
-        given[2].new_empty(0) if tensor is None else tensor.new_empty(tensor.shape if are_kept else 0)
+        given[2].new_empty(0)
+        if tensor is None
+        else tensor.new_empty(tensor.shape if are_kept else 0)
         for tensor in given[:4]
     )
 
@@ -260,7 +262,7 @@ def _register(
     derivative: Callable[..., object],
     keep: Callable[..., None] | None = None,
 ) -> None:
-    """`torch.library.custom_op` would do, but it imports the compiler at an operator's first call."""
+    """`torch.library.custom_op` would do, but its first call takes seconds to import Dynamo."""
     schema = (
         "(Tensor log_start, Tensor log_transitions, Tensor log_scores, Tensor? log_end, "
         f"Tensor? lengths{rest_of_schema}"

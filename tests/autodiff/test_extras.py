@@ -8,7 +8,9 @@ import pytest
 
 
 def test_hmmx_imports_neither_library():
-    program = "import sys, hmmx.functional; from hmmx import *; print({'torch', 'jax'} & {*sys.modules})"
+    program = (
+        "import sys, hmmx.functional; from hmmx import *; print({'torch', 'jax'} & {*sys.modules})"
+    )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 

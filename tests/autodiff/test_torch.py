@@ -114,7 +114,9 @@ def test_tensors_promote_each_other_and_plain_numbers_follow_them():
     start, transitions, scores, _ = draw()
     narrow = torch.tensor(scores, dtype=torch.float32)
     assert hmmx.torch.log_likelihood(start.tolist(), transitions, narrow).dtype == torch.float32
-    assert hmmx.torch.log_likelihood(torch.tensor(start), transitions, narrow).dtype == torch.float64
+    assert (
+        hmmx.torch.log_likelihood(torch.tensor(start), transitions, narrow).dtype == torch.float64
+    )
     found = hmmx.torch.log_likelihood(start.tolist(), transitions, scores)
     assert_all_close([found], [functional.log_likelihood(start, transitions, scores)])
 

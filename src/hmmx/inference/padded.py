@@ -39,9 +39,9 @@ class PaddedBatch:
     ) -> None:
         if invalid not in ("raise", "nan"):
             raise HMMError(f"invalid is {invalid!r:.60}. Give 'raise' or 'nan'.")
-        given = log_start, log_transitions, log_scores, log_end
+        given = [log_start, log_transitions, log_scores] + ([] if log_end is None else [log_end])
         arrays, self.given_shapes = {}, {}
-        for name, value in zip(WEIGHTS, given[: 3 if log_end is None else 4], strict=False):
+        for name, value in zip(WEIGHTS, given, strict=False):
             array = arrays[name] = _numbers(name, value)
             self.given_shapes[name] = array.shape
         shapes = full_shapes(*self.given_shapes.values())
@@ -146,7 +146,7 @@ class PaddedBatch:
 
     def _at_most_one(self, logs: Floats) -> Floats:
         if len(logs) == 1 and -_NEAR_ONE < logs.item(logs.argmax()) <= 0:
-            return logs[0]
+            return logs.reshape(-1)
         greatest = logs.max(axis=1, keepdims=True)
         greatest[greatest == -np.inf] = 0.0
         self._log_factors += greatest[:, 0] * (self.lengths > 0)
