@@ -109,7 +109,7 @@ def _read(
 
     end = None if log_end is None else convert(log_end)
     lengths = None if lengths is None else torch.as_tensor(lengths)
-    return (convert(log_start), convert(log_transitions), convert(scores), end, lengths), dtype
+    return (convert(log_start), convert(log_transitions), convert(log_scores), end, lengths), dtype
 
 
 def _is_eager(tensors: list[Tensor]) -> bool:
@@ -166,7 +166,7 @@ class _EagerLogLikelihood(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, *arguments: Tensor | None) -> Tensor:
         values, ctx.of_sum = _value_and_gradient(arguments)
-        ctx.save_for_backward(*arguments, values)
+        ctx.save_for_backward(*arguments, values.clone())  # The caller may change it in place.
         return values
 
     @staticmethod
@@ -236,7 +236,9 @@ def _empty_best_path(*arguments: Any) -> tuple[Tensor, Tensor]:
 def _keep_for_backward(ctx: Any, inputs: Sequence[Any], output: Sequence[Tensor]) -> None:
     ctx.mark_non_differentiable(*output[1:])
     ctx.set_materialize_grads(False)
-    ctx.save_for_backward(*inputs[:5], *(output if inputs[5] else output[:1]))
+    ctx.save_for_backward(
+        *inputs[:5], output[0].detach().clone(), *(output[1:] if inputs[5] else ())
+    )
 
 
 def _differentiate(ctx: Any, cotangent: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:

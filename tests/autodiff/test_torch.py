@@ -117,7 +117,7 @@ def test_tensors_promote_each_other_and_plain_numbers_follow_them():
     assert (
         hmmx.torch.log_likelihood(torch.tensor(start), transitions, narrow).dtype == torch.float64
     )
-    found = hmmx.torch.log_likelihood(start.tolist(), transitions, scores)
+    found = hmmx.torch.log_likelihood(torch.tensor(start), transitions, scores.tolist())
     assert_all_close([found], [functional.log_likelihood(start, transitions, scores)])
 
 
@@ -148,9 +148,9 @@ def test_impossible_and_invalid_sequences_leave_the_others_alone(loss, function)
 
 
 @pytest.mark.parametrize("function", [ours, operator])
-def test_a_retained_graph_gives_its_gradient_each_time(function):
+def test_a_loss_may_be_changed_in_place_and_differentiated_many_times(function):
     tensors = leaves(draw())
-    loss = function(*tensors).mean()
+    loss = function(*tensors).div_(N).sum()
     for _ in range(3):
         loss.backward(retain_graph=True)
     expected = differentiated(plain, tensors, 3 / N)[1:]
