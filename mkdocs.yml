@@ -20,6 +20,7 @@ nav:
       - search.md
       - families.md
       - continuous-time.md
+      - covariates.md
       - plots.md
       - tagger.md
       - hmmlearn.md

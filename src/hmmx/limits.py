@@ -35,6 +35,14 @@ MAX_NESTING = 32
 MAX_RANKED_CELLS = 250_000_000
 """n × T × K in a search for the n best paths: 1 GB."""
 
+MAX_FORMULA_CHARACTERS = 4_000
+MAX_FORMULA_PRODUCTS = 20_000
+"""Products that a formula's operators expand to, before repeats are merged."""
+MAX_TERMS = 1_000
+"""Columns that a formula makes, counting each level of a factor."""
+MAX_LOGIT_CURVATURES = 50_000_000
+"""Second derivatives in a fit of a Logit: K³ × terms² for transitions."""
+
 MAX_WORKED_STATES = 20
 MAX_WORKED_STEPS = 500
 MAX_WORKED_TERMS = 10_000

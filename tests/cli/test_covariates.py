@@ -59,3 +59,10 @@ def test_a_bad_formula_gets_one_message(command, tracks):
     fit = ["fit", "tracks.csv", "--states", 2, "--family", "y=poisson", "--transitions"]
     assert "'site'" in command.error(*fit, "~ sight")
     assert "not allowed" in command.error(*fit, "~ print(z)")
+
+
+def test_a_missing_covariate_far_down_a_file_is_an_error_and_not_a_zero(command):
+    moves = hmmx.Logit("~ z", np.zeros((2, 2, 2)))
+    hmmx.save(hmmx.HMM("uniform", moves, hmmx.Poisson([1, 8]), columns="y"), "m.json")
+    Path("long.csv").write_text("y,z\n" + "1,0\n" * 1_100_000 + "1,\n")
+    assert "'z' at index 1100000 is missing" in command.error("score", "m.json", "long.csv")

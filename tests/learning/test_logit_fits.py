@@ -1,5 +1,6 @@
 """Fits with covariates on the start or the transitions, against peers and general optimisers."""
 
+import dask.bag
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,6 +132,22 @@ def test_zeros_stay_zero():
     for fit in from_nothing, hmmx.fit(x, plain, transitions="~ z", max_iter=20):
         assert ((fit.model.transitions.at({"z": 0.3})[0] > 0) == allowed).all()
         assert fit.n_parameters == 2 + 3 * 2 + 6
+
+
+@pytest.mark.parametrize("allowed", [[1, 0], [0, 1]])
+def test_a_state_that_may_not_start_keeps_its_place(allowed):
+    fit = hmmx.fit(simulated()[0], Gaussian, 2, start=Logit.spec("~ z", allowed=allowed))
+    assert fit.model.start.at({"z": 0})[0].tolist() == allowed
+
+
+def test_on_dask_the_fit_is_the_same():
+    x, options = simulated()[0], {"transitions": "~ bs(z, df=4)", "start": "~ z", "restarts": 2}
+    bag = dask.bag.from_sequence([pd.DataFrame(each) for each in x], npartitions=3)
+    local = hmmx.fit(x, Gaussian, 2, max_iter=10, **options)
+    found = hmmx.distributed.fit(bag, Gaussian, 2, max_iter=10, scheduler="sync", **options)
+    assert found.history == pytest.approx(local.history)
+    scores = hmmx.distributed.log_likelihood(found.model, bag, scheduler="sync")
+    assert scores == pytest.approx(local.model.log_likelihood(x))
 
 
 def test_select_finds_the_truth_and_keeps_the_reference():

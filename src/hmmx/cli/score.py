@@ -74,7 +74,7 @@ def _scores(
 
 def _stream(model: HMM, first: Data, others: Iterator[Data]) -> tuple[int, float]:
     """The length and log-likelihood of the sequence that begins with `first`."""
-    from hmmx.data.sequences import StepError
+    from hmmx.inference.problem import ImpossibleStepError
 
     stream, length, is_possible = model.stream(), 0, True
     for piece in chain([first], others):
@@ -84,7 +84,7 @@ def _stream(model: HMM, first: Data, others: Iterator[Data]) -> tuple[int, float
                 stream.update(piece.sequences.values)
             if is_possible and not piece.records.unfinished:
                 stream.finish()
-        except StepError:  # the reader has checked the values, so one has probability 0
+        except ImpossibleStepError:
             is_possible = False
         if not piece.records.unfinished:
             break

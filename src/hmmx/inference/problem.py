@@ -68,12 +68,16 @@ def require_possible(
     raise impossible(int(steps.argmin()), name)
 
 
+class ImpossibleStepError(StepError):
+    """The data is valid, but has probability 0."""
+
+
 def impossible(index: int, sequence: object = None) -> StepError:
     complaint = (
         "has probability 0: no state that can be reached there emits it. "
         "Check the data, or the zeros in the model."
     )
-    return StepError("the observation", index, complaint, sequence)
+    return ImpossibleStepError("the observation", index, complaint, sequence)
 
 
 def cannot_end(index: int, sequence: object = None) -> StepError:
@@ -81,7 +85,7 @@ def cannot_end(index: int, sequence: object = None) -> StepError:
         "has probability 0: no state that can be reached there may end. "
         "For data that is unfinished, use filter."
     )
-    return StepError("ending", index, complaint, sequence)
+    return ImpossibleStepError("ending", index, complaint, sequence)
 
 
 def blocks(n_steps: int, n_states: int) -> list[slice]:

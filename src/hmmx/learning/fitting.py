@@ -21,7 +21,7 @@ from hmmx.learning.data.partitions import Examples, InMemory, Partitions
 from hmmx.learning.floors import Floors
 from hmmx.learning.formulas import (
     check_terms,
-    prior_tells_states_apart,
+    logits_tell_states_apart,
     read_formulas,
     with_formulas,
     with_runaways,
@@ -175,7 +175,7 @@ def fit(
     is_anonymous = is_anonymous and (
         transitions is None or structure.transition_part.treats_states_alike()
     )
-    is_anonymous &= not prior_tells_states_apart(structure, priors)
+    is_anonymous &= not logits_tell_states_apart(structure, priors)
     if order_by is not None:
         check_order_by(order_by, structure.emissions, is_anonymous)
     restarts = n_starts(restarts, structure, data, is_given)

@@ -90,11 +90,13 @@ def _term_moments(model: HMM, _: int, shard: Shard) -> dict[str, TermMoments]:
     return found
 
 
-def prior_tells_states_apart(model: HMM, priors: Mapping[str, Any]) -> bool:
-    """A prior on log odds against one state treats that state differently from the rest."""
+def logits_tell_states_apart(model: HMM, priors: Mapping[str, Any]) -> bool:
+    """Whether a `Logit` has zeros, or a prior on the log odds against one particular state."""
     return any(
-        isinstance(part, Logit) and part.has_one_reference and f"{name}.coefficients" in priors
+        not part.treats_states_alike()
+        or (part.has_one_reference and f"{name}.coefficients" in priors)
         for name, part in model.chain_parts.items()
+        if isinstance(part, Logit)
     )
 
 

@@ -16,19 +16,17 @@ from hmmx.data.formulas.covariates import Covariates
 from hmmx.data.sequences import Sequences
 from hmmx.display import Table
 from hmmx.errors import HMMError
-from hmmx.limits import check_size
+from hmmx.limits import MAX_LOGIT_CURVATURES, check_size
 from hmmx.parameters import coefficients as shared
 from hmmx.parameters.constraints import Constraint, Real
-from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
-from hmmx.parameters.newton import inverse_root
+from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.reading import read_numbers, require, with_labels
 from hmmx.parameters.rules import PseudoData, Rules
 from hmmx.sums import Statistics
+from hmmx.transitions import logit_update
 from hmmx.transitions.base import ChainPart
 from hmmx.transitions.softmax import Softmax
 
-_LONGEST_STEP = 3.0  # Of one update, in the logit of a typical row.
-_MOST_CURVATURES = 50_000_000
 _LEAST_PROBABILITY = 1e-300
 
 
@@ -254,55 +252,30 @@ class Logit(ChainPart):
 
     @classmethod
     def rows_used(cls, is_first: Booleans) -> Booleans:
+        """The rows whose covariates are read, given those that begin a sequence."""
         raise NotImplementedError
 
     def term_moments(self, rows: Floats, offsets: Integers) -> dict[str, TermMoments]:
-        used = self.rows_used(first_rows(offsets))
+        shape = self.allowed.size, self.n_states, len(self.terms), len(self.terms)
+        remedy = "Use fewer terms or states."
+        check_size("the second derivatives", *shape, limit=MAX_LOGIT_CURVATURES, remedy=remedy)
+        is_first = np.zeros(len(rows) + 1, bool)
+        is_first[offsets] = True
+        used = self.rows_used(is_first[:-1])
         return {"coefficients": TermMoments.of(rows.T.compress(used, axis=1).T)}
 
     def derivatives(self, statistics: Statistics) -> Derivatives:
-        n_terms = len(self.terms)
-        remedy = "Use fewer terms or states."
-        shape = self.allowed.size, self.n_states, n_terms, n_terms
-        check_size("the second derivatives", *shape, limit=_MOST_CURVATURES, remedy=remedy)
         return {("coefficients",): self.softmax.derivatives(statistics)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        blocks = self._with_prior(statistics, rules)
-        # Where a probability is near 0 or 1 there is almost no curvature, and Newton's step would
-        # be huge. Curvature in proportion to the slope bounds it, and fades away at a maximum.
-        squares = _mean_squares(statistics)
-        slopes = blocks.gradient.reshape(self.coefficients.shape) * self._moving(rules)
-        lengths = np.linalg.norm(slopes @ inverse_root(squares), axis=-1).reshape(-1, self.n_states)
-        brakes = np.einsum(
-            "rj,jk,pq->rjpkq", lengths / _LONGEST_STEP, np.eye(self.n_states), squares
-        )
-        assert blocks.information is not None
-        information = blocks.information + brakes.reshape(blocks.information.shape)
-        braked = BlockDerivatives(blocks.gradient, information)
-        return super().update({("coefficients",): braked}, rules)
+        blocks = logit_update.braked_derivatives(self, statistics, rules)
+        return super().update({("coefficients",): blocks}, rules)
 
     def log_prior(self, rules: Rules) -> float:
         return shared.log_prior(rules, self.coefficients)
 
     def runaway(self, statistics: Statistics, rules: Rules) -> dict[str, Booleans]:
-        information, departures = (
-            self._with_prior(statistics, rules).information,
-            statistics["departures"],
-        )
-        assert information is not None
-        is_left = departures.reshape(-1, *[1] * self.n_state_axes) > 0
-        moving = self._moving(rules) & is_left & ~shared.tied_entries(rules, self.coefficients)
-        found = shared.unbounded(information, _mean_squares(statistics), departures.sum(), moving)
-        return {"coefficients": found}
-
-    def _with_prior(self, statistics: Statistics, rules: Rules) -> BlockDerivatives:
-        [blocks] = self.derivatives(statistics).values()
-        return shared.with_prior(rules, self.coefficients, blocks)
-
-    def _moving(self, rules: Rules) -> Booleans:
-        moving, mask = self.constraint("").can_move(self.coefficients), rules.mask("coefficients")
-        return moving if mask is None else moving & ~mask
+        return {"coefficients": logit_update.runaway(self, statistics, rules)}
 
 
 @dataclass(frozen=True)
@@ -332,12 +305,6 @@ class LogitSpec:
         return self.role(formula, zeros, self.reference, allowed).for_states(states)
 
 
-def first_rows(offsets: Integers) -> Booleans:
-    is_first = np.zeros(offsets[-1] + 1, bool)
-    is_first[offsets] = True
-    return is_first[:-1]
-
-
 def terms_at(formula: Formula, x: Any, role: type[Logit]) -> tuple[Floats, Booleans]:
     """The design of one sequence or many, and the rows of it that are used."""
     data = Covariates(x, formula.columns)
@@ -352,11 +319,6 @@ def terms_at(formula: Formula, x: Any, role: type[Logit]) -> tuple[Floats, Boole
             "lagged values in a column of their own, with the first of them filled in.",
         )
     return design.matrix, used
-
-
-def _mean_squares(statistics: Statistics) -> Floats:
-    squares: Floats = statistics["squares"] / (statistics["departures"].sum() or 1)
-    return squares
 
 
 def _without_offset(formula: Formula) -> Formula:

@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
 from hmmx.data.formulas.survey import Spread
-from hmmx.data.formulas.terms import MAX_TERMS
 from hmmx.data.sequences import StepError
 from hmmx.errors import suggestion
+from hmmx.limits import MAX_TERMS
 
 _Count = Annotated[int, Meta(ge=1, le=MAX_TERMS)]
 _Degree = Annotated[int, Meta(ge=1, le=30)]

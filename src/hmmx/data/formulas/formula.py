@@ -20,11 +20,10 @@ from hmmx.data.formulas.covariates import Covariates, is_text
 from hmmx.data.formulas.expressions import Coded, Column, Expression, Lag, Offset, Reader
 from hmmx.data.formulas.moments import TermMoments
 from hmmx.data.formulas.survey import Finding, Spread, Survey
-from hmmx.data.formulas.terms import MAX_TERMS
 from hmmx.data.sequences import StepError
 from hmmx.errors import HMMError
 from hmmx.frozen import Frozen
-from hmmx.limits import check_size
+from hmmx.limits import MAX_TERMS, check_size
 
 _Item = TypeVar("_Item")
 

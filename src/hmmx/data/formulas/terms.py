@@ -5,12 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from hmmx.errors import HMMError
-
-MAX_FORMULA_CHARACTERS = 4_000
-MAX_FORMULA_PRODUCTS = 20_000
-"""Products that a formula's operators expand to, before repeats are merged."""
-MAX_TERMS = 1_000
-"""Columns that a formula makes, counting each level of a factor."""
+from hmmx.limits import MAX_FORMULA_CHARACTERS, MAX_FORMULA_PRODUCTS
 
 Term: TypeAlias = tuple[str, ...]
 """The text of each variable in a product. The intercept has none."""
