@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hmmx.data.formulas import Formula as Formula
     from hmmx.data.sequences import Indices as Indices
     from hmmx.data.sequences import Sequences as Sequences
+    from hmmx.emissions import Autoregressive as Autoregressive
     from hmmx.emissions import Bernoulli as Bernoulli
     from hmmx.emissions import Beta as Beta
     from hmmx.emissions import Binomial as Binomial
@@ -70,6 +71,7 @@ if TYPE_CHECKING:
     from hmmx.parameters.constraints import Simplex as Simplex
     from hmmx.parameters.constraints import UnitInterval as UnitInterval
     from hmmx.tagging import Tagger as Tagger
+    from hmmx.transitions import Durations as Durations
     from hmmx.transitions import Logit as Logit
     from hmmx.transitions import Rates as Rates
     from hmmx.worked import Solution as Solution
@@ -80,9 +82,9 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "emissions": (
-        "Bernoulli Beta Binomial Categorical Columns Emissions Gamma Gaussian Independent "
-        "LogNormal Mixture Multinomial NegativeBinomial Poisson Precomputed PseudoData StudentT "
-        "VonMises Weibull WrappedCauchy"
+        "Autoregressive Bernoulli Beta Binomial Categorical Columns Emissions Gamma Gaussian "
+        "Independent LogNormal Mixture Multinomial NegativeBinomial Poisson Precomputed "
+        "PseudoData StudentT VonMises Weibull WrappedCauchy"
     ),
     "engine.threads": "get_threads set_threads",
     "errors": "HMMError HMMWarning",
@@ -101,7 +103,7 @@ _EXPORTS = {
     "data.formulas": "Formula",
     "data.sequences": "Indices Sequences",
     "tagging": "Tagger",
-    "transitions": "Logit Rates",
+    "transitions": "Durations Logit Rates",
     "worked": "Solution explain",
     "worked.checking": "Check",
 }

@@ -7,6 +7,10 @@ from hmmx.errors import HMMError
 MAX_STATES = 1_000_000
 MAX_STATES_FROM_NOTHING = 2_000
 """States in a fit with no starting model, whose transitions are dense."""
+MAX_EXPANDED_STATES = 100_000
+"""The ages of all states' stays, or the histories of an autoregression."""
+MAX_EXPANDED_MOVES = 10_000_000
+MAX_AR_ORDER = 15
 MAX_DIRECT_PARAMETERS = 2_000
 """Free parameters in direct maximisation, which holds a matrix of as many rows and columns."""
 MAX_RESTARTS = 10_000

@@ -14,6 +14,7 @@ from hmmx import inference
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.data.columns import read_column_names
+from hmmx.data.groups import Groups
 from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions
 from hmmx.emissions.base import Family
@@ -21,7 +22,7 @@ from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import warn_of_rounded_rows
 from hmmx.parameters.reading import Numbers
 from hmmx.parts import Parts
-from hmmx.transitions import Transitions
+from hmmx.transitions import Durations, Rates, Transitions
 from hmmx.transitions.longrun import unique_stationary_distribution
 from hmmx.transitions.structure import read_structure
 
@@ -56,6 +57,7 @@ class HMM(Parts[Family], Displayed):
             these names, and an array still goes by position.
         rescale: whether a rounded row, such as 0.333, 0.666, is divided by its sum. By default it
             is, with a warning. With False it is used as typed, as a course's answers do.
+        groups: lists of states by the name of their group. Results then show the groups.
     """
 
     def __init__(
@@ -67,6 +69,7 @@ class HMM(Parts[Family], Displayed):
         end: Any = None,
         columns: str | Iterable[object] | None = None,
         rescale: bool | None = None,
+        groups: Mapping[Any, Iterable[object]] | None = None,
     ) -> None:
         if rescale is not None and not isinstance(rescale, bool):
             raise HMMError(f"rescale is {rescale!r:.60}. Give true or false.")
@@ -85,6 +88,10 @@ class HMM(Parts[Family], Displayed):
         )
         self.columns = None if columns is None else _read_columns(columns, emissions)
         self.rescale = rescale is not False
+        self.groups_of_states = None if groups is None else Groups.read(groups, self.alphabet)
+        if emissions.n_earlier_states and isinstance(transition_part, Durations | Rates):
+            kind = type(transition_part).__name__
+            raise HMMError(f"{kind} and an autoregression (ar=) cannot be in one model.")
         emissions = _for_states(emissions, self.alphabet, transition_part)
         if not self.rescale:
             start_part, transition_part = start_part.unscaled(), transition_part.unscaled()
@@ -98,6 +105,16 @@ class HMM(Parts[Family], Displayed):
     @property
     def states(self) -> tuple[Name, ...]:
         return self.alphabet.names
+
+    @property
+    def groups(self) -> dict[Name, list[Name]] | None:
+        groups = self.groups_of_states
+        return None if groups is None else groups.members(self.alphabet)
+
+    @property
+    def reported_states(self) -> tuple[Name, ...]:
+        """The columns of results: the states or, with groups, those and each state in none."""
+        return self.reported.names
 
     @property
     def start(self) -> Floats:
@@ -133,6 +150,7 @@ class HMM(Parts[Family], Displayed):
             "states": self.alphabet,
             "columns": self.columns,
             "rescale": self.rescale,
+            "groups": self.groups,
         }
 
     def replace(self, **changes: Any) -> HMM[Any]:
@@ -142,6 +160,9 @@ class HMM(Parts[Family], Displayed):
             raise HMMError(f"a model has no {unknown[0]!r}. {suggestion(unknown[0], kept)}")
         if "emissions" in changes and not _takes_columns(changes["emissions"], self.columns):
             kept["columns"] = None
+        if self.groups_of_states is not None and "states" in changes and "groups" not in changes:
+            renamed = HMM(**{**kept, **changes, "groups": None})
+            return renamed.replace(groups=self.groups_of_states.members(renamed.alphabet))
         return HMM(**{**kept, **changes})
 
     def rename(self, names: Mapping[Any, Any] | Iterable[object]) -> HMM[Family]:
@@ -157,7 +178,7 @@ class HMM(Parts[Family], Displayed):
         order = [self.alphabet.index(name, "reorder") for name in names]
         if absent := [name for n, name in enumerate(self.states) if n not in set(order)]:
             raise HMMError(f"reorder needs every state, but {absent[0]!r} is left out.")
-        return self.take(order).replace(states=[self.states[n] for n in order])
+        return self.take(order).replace(states=[self.states[n] for n in order], groups=self.groups)
 
     def take(self, order: Sequence[int]) -> HMM[Family]:
         """A checked copy whose state i has the values of state `order[i]`. The names stay put."""
@@ -357,7 +378,7 @@ class HMM(Parts[Family], Displayed):
     def stationary(self) -> Floats:
         """The long-run share of time in each state. It is an error if that is not unique."""
         matrix = self.transition_part.long_run_matrix()
-        return unique_stationary_distribution(matrix, self.end, self.alphabet)
+        return self.by_group(unique_stationary_distribution(matrix, self.end, self.alphabet))
 
     def stream(self, lag: int = 0) -> Stream:
         """A `Stream` that takes observations as they arrive, and reports each `lag` steps later."""
@@ -372,6 +393,9 @@ class HMM(Parts[Family], Displayed):
 
     def _tables(self) -> list[Table]:
         tables = self.start_part.tables(self.states) + self.transition_part.tables(self.states)
+        if (groups := self.groups_of_states) is not None:
+            names = groups.alphabet.decode(groups.owners)
+            tables.insert(0, Table("group", self.states, None, names, str))
         emissions, states, markers = self.emissions, list(self.states), self.transition_part.markers
         if markers:
             emitting = [state for state in range(self.n_states) if state not in markers]

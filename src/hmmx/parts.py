@@ -14,6 +14,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.chronology import UNDATED, check_time_order
 from hmmx.data.columns import columns_besides, named_columns, names_of_columns
+from hmmx.data.groups import Groups
 from hmmx.data.labels import Labels, read_labels
 from hmmx.data.markers import marker_labels, without_markers
 from hmmx.data.sequences import Sequences, encode
@@ -69,6 +70,7 @@ class Parts(Frozen, Generic[Family]):
     Attributes:
         alphabet: the names of the states, with their translation to and from indices.
         columns: the names by which the observations are found in a frame, or None.
+        groups_of_states: the groups that results show in place of the states, or None.
     """
 
     alphabet: Alphabet
@@ -76,10 +78,29 @@ class Parts(Frozen, Generic[Family]):
     start_part: Start
     transition_part: Transitions
     emissions: Family
+    groups_of_states: Groups | None = None
 
     @property
     def n_states(self) -> int:
         return len(self.alphabet)
+
+    @property
+    def reported(self) -> Alphabet:
+        """The names that results use: those of the states, or of their groups."""
+        return self.alphabet if self.groups_of_states is None else self.groups_of_states.alphabet
+
+    def by_group(self, table: Floats) -> Floats:
+        """Probabilities with the states last, summed within any groups."""
+        if (groups := self.groups_of_states) is None:
+            return table
+        sums = np.zeros((*table.shape[:-1], len(groups.alphabet)))
+        np.add.at(sums.T, groups.owners, table.T)
+        return sums
+
+    @cached_property
+    def is_expanded(self) -> bool:
+        """Whether the engine must follow more than the present state. See `hmmx.expansion`."""
+        return not self.transition_part.is_markov or self.emissions.n_earlier_states > 0
 
     @property
     def chain_parts(self) -> dict[str, ChainPart]:
@@ -111,7 +132,8 @@ class Parts(Frozen, Generic[Family]):
             columns = [name for each in variables for name in each.columns]
             observations, marked = without_markers(observations, columns, markers)
         data = encode(observations, self.emissions)
-        known = None if labels is None else read_labels(labels, x, data, self.alphabet)
+        read = read_labels if self.groups_of_states is None else self.groups_of_states.read_labels
+        known = None if labels is None else read(labels, x, data, self.alphabet)
         if markers:
             missing = self.emissions.missing_steps(data.values)
             by_markers = marker_labels(marked, missing, list(markers), self.n_states)
@@ -146,17 +168,21 @@ class Parts(Frozen, Generic[Family]):
             columns = columns_besides(x, self.start_part.reads + self.transition_part.reads)
         return x if columns is None else named_columns(x, columns)
 
-    def scores(self, encoded: Encoded) -> engine.Scores:
-        """The emissions' log densities. A label rules out the other states at its step."""
-        values, labels = encoded.data.values, encoded.labels
-        scores = self.emissions.scores(values)
+    def scores(self, encoded: Encoded, emissions: Emissions | None = None) -> engine.Scores:
+        """The emissions' log densities. A label rules out the other states at its step.
+
+        An expansion gives its own `emissions`, which have a run of states for each of the model's.
+        """
+        assert emissions is not None or not self.is_expanded, "use hmmx.expansion for this model"
+        values, labels, family = encoded.data.values, encoded.labels, emissions or self.emissions
+        scores = family.scores(values)
         if labels is None:
             return scores
         from hmmx import engine
 
         def block(start: int, stop: int) -> Floats:
-            densities = self.emissions.log_density(values[start:stop])
-            return np.where(labels[start:stop].allowed(), densities, -np.inf)
+            allowed = labels[start:stop].allowed().repeat(family.n_states // self.n_states, axis=1)
+            return np.where(allowed, family.log_density(values[start:stop]), -np.inf)
 
         return engine.LogScores(block)
 

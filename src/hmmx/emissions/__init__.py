@@ -1,5 +1,6 @@
 """Families of emissions: what each state says about the observation at its step."""
 
+from hmmx.emissions.autoregressive import Autoregressive
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.bernoulli import Bernoulli
 from hmmx.emissions.beta import Beta
@@ -25,6 +26,7 @@ from hmmx.parameters.rules import PseudoData
 FAMILIES: dict[str, type[Emissions]] = {
     each.family: each
     for each in (
+        Autoregressive,
         Bernoulli,
         Beta,
         Binomial,
@@ -47,6 +49,7 @@ FAMILIES: dict[str, type[Emissions]] = {
 
 __all__ = [
     "FAMILIES",
+    "Autoregressive",
     "Bernoulli",
     "Beta",
     "Binomial",

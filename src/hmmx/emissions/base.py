@@ -124,6 +124,13 @@ class Emissions(Part, ABC):
         """Sequences laid end to end. Only a family that looks back minds where they meet."""
         return self.encode(values)
 
+    @property
+    def n_earlier_states(self) -> int:
+        """How many states before its own an observation depends on."""
+        return max(
+            (getattr(part, "n_earlier_states", 0) for part in self.parts.values()), default=0
+        )
+
     def in_column(self, name: str, observed: Sequence[str]) -> Self:
         """This family as the one for a column, in a model whose observations are `observed`."""
         return self

@@ -11,6 +11,7 @@ import numpy as np
 from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions import correlated, normal_update
+from hmmx.emissions.base import Spec
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads
@@ -218,6 +219,20 @@ class Gaussian(Independent):
         return normal_update.log_prior(
             self, self.spreads if self.is_correlated else matrices, rules
         )
+
+    @classmethod
+    def spec(cls, *arguments: Any, **options: Any) -> Spec[Any]:
+        """With `ar=p`, Hamilton's autoregression of order p, whose mean switches with the state."""
+        order = options.pop("ar", None)
+        if order is None or (type(order) is int and order == 0):
+            return super().spec(*arguments, **options)
+        if others := [*map(repr, arguments), *options.keys() - {"tied"}]:
+            raise HMMError(
+                f"ar= cannot be joined with {others[0]}. Its only other option is tied=."
+            )
+        from hmmx.emissions.autoregressive import Autoregressive
+
+        return Autoregressive.spec(ar=order, **options)
 
     @classmethod
     def blank(

@@ -46,6 +46,8 @@ class Mixture(Composite):
             )
         self.parts = self._read_parts({str(c): p for c, p in enumerate(components)}, "component")
         first = self.components[0]
+        if self.n_earlier_states:
+            raise HMMError("an autoregression (ar=) cannot be a component of a mixture.")
         if any(_form(each) != _form(first) for each in self.components):
             raise HMMError(
                 "the components must all take the same features, symbols or columns, "

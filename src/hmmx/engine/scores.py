@@ -143,10 +143,15 @@ class SharedScores:
 
     def __init__(self, own: Scores, owners: Integers) -> None:
         self.own, self.owners = own, read_only(owners, np.int64)
-        self.makes_table, self._n_owners = own.makes_table, int(owners.max()) + 1
+        self.makes_table, self._n_owners = True, int(owners.max()) + 1
 
     def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
-        return Shared(self.own.emitter(start, stop, in_logs), self._n_owners, self.owners)
+        # A table costs little beside so many states, and lets one kernel serve every family.
+        if not isinstance(own := self.own.emitter(start, stop, True), Logs):
+            own = _by_step(log_table(self.own, stop - start, self._n_owners, start))
+        if in_logs:  # A `Best` number also holds its own state, which a copy would overwrite.
+            return _by_step(own.table[own.rows][:, self.owners])
+        return Shared(own, self._n_owners, self.owners)
 
 
 def log_table(scores: Scores, n_steps: int, n_states: int, start: int = 0) -> Floats:

@@ -23,6 +23,13 @@ class StreamState(NamedTuple):
     belief: Floats | None = None
     recent: Floats | None = None  # The log beliefs of the last max(lag, 1) steps, if needed.
     recent_moves: Floats | None = None  # The log weights of the moves into those steps.
+    keeps_logs: bool = False  # Whether `recent` is needed in any case.
+
+    def moved_to(self, chain: Chain, recent: Floats) -> "StreamState":
+        """This state in another chain of one matrix, given the recent log beliefs in its states."""
+        resumed, _ = chain.following(recent[-1:], np.zeros(1, np.int64))
+        resumed = Chain.from_logs(resumed.log_start[0], chain.moves)
+        return self._replace(chain=resumed, belief=np.exp(recent[-1]), recent=recent)
 
     def continued(self, chain: Chain) -> tuple[Chain, float]:
         """The next chunk's chain, started where the last left off, and a log that it leaves out."""
@@ -40,7 +47,7 @@ class StreamState(NamedTuple):
         """The new progress, the posteriors that became final, and the chunk's log-likelihood."""
         moves, lag = chain.moves, self.lag
         # Looking back, or ending, can favour a state whose belief is too small for a float.
-        in_logs = lag > 0 or chain.end is not None or not moves.is_constant
+        in_logs = self.keeps_logs or lag > 0 or chain.end is not None or not moves.is_constant
         continued, log_sum = self.continued(chain)
         if moves.is_constant:
             rows, log_likelihood, chain = advance(continued, scores, length, in_logs)
@@ -53,7 +60,8 @@ class StreamState(NamedTuple):
             return StreamState(lag, chain, rows[-1].copy()), rows, log_likelihood
         belief = np.exp(rows[-1])
         if not lag:
-            return StreamState(lag, chain, belief, rows[-1:].copy()), np.exp(rows), log_likelihood
+            kept = self._replace(chain=chain, belief=belief, recent=rows[-1:].copy())
+            return kept, np.exp(rows), log_likelihood
 
         n_old = 0 if self.recent is None else len(self.recent)
         if self.recent is not None:
@@ -68,7 +76,7 @@ class StreamState(NamedTuple):
         final = smooth_with_lag(moves.edges, log_weights, rows, lag)
         recent_moves = log_weights(max(len(rows) - lag, 0), len(rows))
         return (
-            StreamState(lag, chain, belief, rows[-lag:].copy(), recent_moves),
+            StreamState(lag, chain, belief, rows[-lag:].copy(), recent_moves, self.keeps_logs),
             final,
             log_likelihood,
         )

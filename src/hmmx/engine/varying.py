@@ -108,7 +108,7 @@ class Stack(Varying):
         edges: Edges | None = None,
     ) -> None:
         super().__init__(weights.shape[1] if edges is None else edges.n_states, in_logs, edges)
-        self.index, self.n_matrices = index, len(weights)
+        self.weights, self.index, self.n_matrices = weights, index, len(weights)
         self._table = read_only(weights).reshape(len(weights), len(self.edges))
         if not len(weights):  # Sequences of one step need no matrix, but a kernel reads a row.
             self._table = read_only(np.zeros((1, len(self.edges))))

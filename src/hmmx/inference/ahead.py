@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx import engine
-from hmmx.arrays import Integers
+from hmmx.arrays import Floats, Integers
 from hmmx.data.columns import names_of_columns, table_with
 from hmmx.data.frames import as_array, from_columns
 from hmmx.data.sequences import Sequences, StepError, encode, flat, ranges
-from hmmx.emissions import Categorical, Columns
+from hmmx.emissions import Autoregressive, Categorical, Columns
 from hmmx.emissions.numeric import encode_numbers
 from hmmx.emissions.variables import Variable, variables_of
 from hmmx.errors import HMMError
@@ -29,14 +29,15 @@ class Ahead(NamedTuple):
         offsets: where each sequence starts among those steps.
         variables: what the model observes.
         contexts: for each variable of symbols that has an order, the codes of the last few before
-            each sequence's steps to come, with M for one that is unknown.
+            each sequence's steps to come, with M for one that is unknown. For an autoregression,
+            its last values, the latest first.
     """
 
     table: Sequences
     steps: Integers
     offsets: Integers
     variables: list[Variable]
-    contexts: dict[tuple[str, ...], Integers]
+    contexts: dict[tuple[str, ...], NDArray[Any]]
 
     @classmethod
     def read(
@@ -75,10 +76,15 @@ class Ahead(NamedTuple):
         order = np.argsort(np.append(ranges(bounds[:-1], n_old), steps))
         columns = {name: _joined(old, new, name)[order] for name in model.reads}
         table = from_columns(columns) if columns else _no_columns(len(order))
-        contexts = {
+        contexts: dict[tuple[str, ...], NDArray[Any]] = {
             each.columns: _last_symbols(model, each.family, each.columns[0], x, n_given)[owners]
             for each in variables
             if isinstance(each.family, Categorical) and each.family.order
+        }
+        contexts |= {
+            each.columns: _last_values(model, each.family, each.columns[0], x, n_given)[owners]
+            for each in variables
+            if isinstance(each.family, Autoregressive)
         }
         offsets = np.cumulative_sum(n_new, include_initial=True)
         return cls(Sequences.from_offsets(table, bounds, ids), steps, offsets, variables, contexts)
@@ -211,6 +217,23 @@ def _last_symbols(model: Model, family: Categorical, name: str, x: Any, count: i
         is_known = np.arange(family.order) >= family.order - sizes[:, None]
         codes[is_known] = data.values[ranges(data.offsets[1:] - sizes, sizes)]
     return codes
+
+
+def _last_values(model: Model, family: Autoregressive, name: str, x: Any, count: int) -> Floats:
+    values = np.full((count, order := len(family.ar)), np.nan)
+    if x is not None:
+        data = encode(model.observations_in(x), model.emissions)
+        is_begun, rows = (
+            data.lengths > 0,
+            data.values[name] if data.values.dtype.names else data.values,
+        )
+        values[is_begun] = rows[data.offsets[1:][is_begun] - 1, :order]
+        if np.isnan(values[is_begun]).any():
+            raise HMMError(
+                f"with ar={order}, the next step depends on the last {order} values in the data, "
+                "and one is missing. Cut the data short, or fill it in."
+            )
+    return values
 
 
 def _no_columns(n_rows: int) -> NDArray[Any]:

@@ -1,16 +1,18 @@
 """The states and observations that follow the data."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from hmmx import engine, limits
-from hmmx.arrays import Floats
+from hmmx.arrays import Floats, Integers
 from hmmx.emissions import Categorical
 from hmmx.errors import HMMError
+from hmmx.expansion import Expansion
 from hmmx.inference.ahead import Ahead
-from hmmx.inference.onward import onward
+from hmmx.inference.onward import future_states
 from hmmx.inference.outlook import Outlook
 from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Forecasts, Sample
@@ -33,7 +35,7 @@ def forecast(
         )
     problem, emissions = Problem(model, x, labels), model.emissions
     symbols = emissions.symbols if isinstance(emissions, Categorical) else None
-    count, width = len(problem.data), max(len(problem.states), len(symbols or ()))
+    count, width = len(problem.data), max(model.n_states, len(symbols or ()))
     asked = 1 if steps is None else whole_number("steps", steps)
     limits.check_size("the forecast", count, asked, width, remedy="Use fewer steps.")
     ahead = Ahead.read(model, covariates, asked, x)
@@ -47,22 +49,23 @@ def forecast(
     is_steered = ahead.steers_the_chain(model)
     known = ahead.part(np.arange(count), 1) if is_steered else ahead
     chain = known.chain(model)
-    states = future_states(problem, min(n_steps, 1) if is_steered else n_steps, chain)
+    states, firsts = future_states(problem, min(n_steps, 1) if is_steered else n_steps, chain)
     n_simulations = whole_number("n_simulations", n_simulations, 1)
     simulate = _Simulations(
-        model, ahead, states, n_simulations, int(generator(rng).integers(2**62))
+        problem.expansion, ahead, firsts, n_simulations, int(generator(rng).integers(2**62))
     )
     if is_steered and n_steps > 1:
         states = np.array([simulate.state_probabilities(n) for n in range(count)])
+    is_plain = model.transition_part.is_markov and not is_steered
     outlook = Outlook(
-        model, ahead, model.given_emitted(states), None if is_steered else chain, simulate
+        model, ahead, model.given_emitted(states), firsts, chain if is_plain else None, simulate
     )
     moments = outlook.moments() or (None, None)
     batch = Forecasts(
         outlook,
         states=problem.states.names,
         symbols=symbols,
-        state_probabilities=states,
+        state_probabilities=model.by_group(states),
         symbol_probabilities=outlook.symbol_probabilities(),
         mean=moments[0],
         variance=moments[1],
@@ -72,11 +75,15 @@ def forecast(
 
 @dataclass(frozen=True, eq=False)
 class _Simulations:
-    """Continuations of each sequence. They are drawn again when wanted, so none is kept."""
+    """Continuations of each sequence. They are drawn again when wanted, so none is kept.
 
-    model: Model
+    Attributes:
+        firsts: N × the engine's states, at the first step to come.
+    """
+
+    expansion: Expansion
     ahead: Ahead
-    states: Floats
+    firsts: Floats
     count: int
     seed: int
 
@@ -86,25 +93,17 @@ class _Simulations:
         limits.check_size("the simulations", self.count, n_steps, limit=limit, remedy=remedy)
         copies = self.ahead.part(np.full(self.count, sequence), n_steps)
         rng = np.random.default_rng([self.seed, sequence])
-        return drawn_from(self.model, copies, rng, lambda chain, _: self._begun(chain, sequence))
+        return drawn_from(self.expansion.model, copies, rng, partial(self._begun, sequence))
 
-    def _begun(self, chain: engine.Chain, sequence: int) -> engine.Chain:
-        return engine.Chain(self.states[sequence, 0], chain.moves)
+    def _begun(
+        self, sequence: int, chain: engine.Chain, _: Integers
+    ) -> tuple[Expansion, engine.Chain]:
+        moves = self.expansion.chain_over(chain).moves
+        return self.expansion, engine.Chain(self.firsts[sequence], moves)
 
     def state_probabilities(self, sequence: int) -> Floats:
         paths = self(sequence).indices.reshape(self.count, -1)[:, 1:]
-        shares = [np.bincount(each, minlength=self.model.n_states) / self.count for each in paths.T]
-        return np.vstack([self.states[sequence, 0], *shares])
-
-
-def future_states(problem: Problem, steps: int, ahead: engine.Chain) -> Floats:
-    """N × steps × K: the distributions of the states that follow each sequence.
-
-    `ahead` covers N sequences of so many steps, as in `onward`. A forecast is then a filter over
-    steps at which nothing is observed.
-    """
-    count, n_states = len(problem.data), ahead.n_states
-    nothing = engine.TabulatedScores(np.zeros((1, n_states)), np.zeros(count * steps, np.uint8))
-    offsets = steps * np.arange(count + 1)
-    states, _ = engine.beliefs(onward(problem, ahead, offsets, np.arange(count)), nothing, offsets)
-    return states.reshape(count, steps, n_states)
+        first, to_states = self.firsts[sequence], self.expansion.to_states
+        first = first if to_states is None else to_states.sums(first)
+        shares = [np.bincount(each, minlength=len(first)) / self.count for each in paths.T]
+        return np.vstack([first, *shares])

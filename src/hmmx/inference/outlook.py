@@ -17,11 +17,12 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
-from hmmx.emissions import Categorical, Emissions, Gaussian, Multinomial
+from hmmx.emissions import Autoregressive, Categorical, Emissions, Gaussian, Multinomial
 from hmmx.emissions.regression.nesting import regression_in
 from hmmx.emissions.variables import Variable
 from hmmx.errors import HMMError
 from hmmx.inference.ahead import Ahead
+from hmmx.inference.deviations import forecast_moments
 from hmmx.inference.linear import Linear
 from hmmx.inference.problem import Model
 from hmmx.inference.quantiles import mixture_quantile, read_levels
@@ -35,13 +36,15 @@ class Outlook:
 
     Attributes:
         states: N×H×K, the probabilities of the states.
-        chain: that of the steps to come, or None if its moves depend on what is observed.
+        firsts: the same for the first step alone, in the engine's states.
+        chain: that of the steps to come, or None if its moves depend on more than the state.
         simulate: gives many continuations of one sequence, end to end, and the same at each call.
     """
 
     model: Model
     ahead: Ahead
     states: Floats
+    firsts: Floats
     chain: engine.Chain | None
     simulate: Callable[[int], Sample]
 
@@ -110,6 +113,8 @@ class Outlook:
         return Rollout(self.model, self.ahead, np.random.default_rng(0))
 
     def _n_exact(self, variable: Variable) -> int:
+        if variable.family.n_earlier_states:
+            return 0
         lags, n_steps = variable.lags_of(self.ahead.observed), self.states.shape[1]
         return min(*lags, 1, n_steps) if lags else n_steps
 
@@ -121,9 +126,13 @@ class Outlook:
         regression, n_exact = regression_in(family), self._n_exact(variable)
         if (moments := (family if regression is None else regression.plain).moments()) is None:
             return None
-        if regression is None:
+        if isinstance(family, Autoregressive):
+            if self.chain is not None:
+                past = self.ahead.contexts[variable.columns], self.firsts
+                return forecast_moments(family, *past, self._carried, n_steps)[..., None]
+        elif regression is None:
             return _mixed(self.states, *(each.reshape(n_states, -1) for each in moments))
-        if n_exact < n_steps and (linear := self._linear_moments(variable)) is not None:
+        elif n_exact < n_steps and (linear := self._linear_moments(variable)) is not None:
             return linear
         result = np.empty((2, count, n_steps, family.n_features))
         if len(steps := self._steps(slice(None), n_exact)):
@@ -149,7 +158,7 @@ class Outlook:
         weights = states[:, :n_exact].reshape(len(steps), family.n_states)
         result = np.empty((len(levels), *states.shape[:2], width))
         with suppress(HMMError):
-            for table, level in zip(result, levels, strict=True):
+            for table, level in zip(result, levels, strict=True) if n_exact else ():
                 found = mixture_quantile(family, rows, weights, level)
                 table[:, :n_exact] = found.reshape(len(states), n_exact, width)
             for n, draws in self._draws(variable, sequences):

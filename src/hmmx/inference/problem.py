@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,23 +13,61 @@ from hmmx.arrays import Floats, Integers, slices
 from hmmx.data.sequences import Sequences, StepError
 from hmmx.emissions import Emissions
 from hmmx.errors import HMMError
+from hmmx.expansion import Expansion, expand_for
 from hmmx.parts import Encoded, Parts
 
 _CELLS_PER_BLOCK = 1 << 20
 
 
+_Answer = TypeVar("_Answer")
+
 Model: TypeAlias = Parts[Emissions]
+Question: TypeAlias = Callable[[engine.Chain, engine.Scores, Integers], _Answer]
 
 
 class Problem:
-    """One sequence or many under a model. Inside, it is always many; `answer` tells them apart."""
+    """One sequence or many under a model. Inside, it is always many; `answer` tells them apart.
+
+    Attributes:
+        states: the names that results use.
+        chain, scores: the engine's, which may have more states. `expansion` projects them back.
+    """
 
     def __init__(self, model: Model, x: Any, labels: Any = None) -> None:
-        self.model, self.emissions, self.states = model, model.emissions, model.alphabet
+        self.model, self.emissions, self.states = model, model.emissions, model.reported
         self.encoded = encoded = x if isinstance(x, Encoded) else model.encode(x, labels)
         self.data, self.is_many = encoded.data, encoded.is_many
         self.offsets, self.n_steps = self.data.offsets, len(self.data.values)
-        self.chain, self.scores = model.chain_for(encoded), model.scores(encoded)
+        self._use(expand_for(model, encoded))
+
+    def look_ahead(self, n_steps: int) -> None:
+        """Allow for stays that go on for so many steps after the data."""
+        if not self.model.transition_part.is_markov:
+            self._use(expand_for(self.model, self.encoded, n_steps))
+
+    def _use(self, expansion: Expansion) -> None:
+        self.expansion, self.chain = expansion, expansion.chain
+        self.scores = expansion.scores(self.encoded)
+
+    def solved(
+        self, question: Question[_Answer], logs: Callable[[_Answer], Floats] = np.asarray
+    ) -> _Answer:
+        """The engine's answer, with any cut-off on stays raised until these logs are exact."""
+        if self.expansion.to_states is None:
+            return question(self.chain, self.scores, self.offsets)
+
+        def ask(expansion: Expansion) -> _Answer:
+            self._use(expansion)
+            return question(self.chain, self.scores, self.offsets)
+
+        expansion, answer = self.expansion.solved(ask, logs)
+        self._use(expansion)
+        return answer
+
+    def make_exact(self, question: Question[Floats] = engine.log_likelihoods) -> None:
+        """Raise any cut-off until these logs, and so the posteriors given them, are exact."""
+        if self.expansion.may_be_inexact:
+            self.solved(question)
 
     def answer(self, rows: Any) -> Any:
         """Something with a row for each step, in the form that the data came in."""
@@ -38,9 +77,10 @@ class Problem:
         """The last step of each sequence that has one."""
         return self.offsets[1:][self.data.lengths > 0] - 1
 
-    def check_table(self, what: str) -> None:
+    def check_table(self, what: str, is_projected: bool = False) -> None:
+        n_columns = len(self.states) if is_projected else self.chain.n_states
         remedy = "Take fewer steps at a time, or use a stream."
-        limits.check_size(what, self.n_steps, self.chain.n_states, remedy=remedy)
+        limits.check_size(what, self.n_steps, n_columns, remedy=remedy)
 
     def require_possible(self, log_likelihoods: Floats, finished: bool = True) -> None:
         chain = self.chain if finished else self.chain.unfinished

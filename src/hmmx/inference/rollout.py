@@ -12,7 +12,7 @@ from hmmx.arrays import Floats, Integers, slices
 from hmmx.data.formulas.covariates import Covariates, is_missing
 from hmmx.data.frames import from_columns
 from hmmx.data.sequences import Sequences, StepError, ranges
-from hmmx.emissions import Categorical, Columns
+from hmmx.emissions import Autoregressive, Categorical, Columns
 from hmmx.emissions.base import Reader
 from hmmx.emissions.regression.nesting import in_causal_order, regression_in
 from hmmx.emissions.variables import Variable
@@ -22,6 +22,7 @@ from hmmx.engine.sampling import draw_from_rows
 from hmmx.engine.simd.compiler import kernel
 from hmmx.errors import HMMError
 from hmmx.inference.ahead import Ahead
+from hmmx.inference.deviations import Deviations
 from hmmx.inference.linear import Linear
 from hmmx.inference.problem import Model
 
@@ -35,7 +36,14 @@ class Rollout:
     covariates give them. Otherwise they are drawn as if the past had had a predictor of 0.
     """
 
-    def __init__(self, model: Model, ahead: Ahead, rng: np.random.Generator) -> None:
+    def __init__(
+        self,
+        model: Model,
+        ahead: Ahead,
+        rng: np.random.Generator,
+        last_states: Integers | None = None,
+    ) -> None:
+        """`last_states` come before each sequence's steps, if an autoregression follows data."""
         self._model, self._ahead, self._rng = model, ahead, rng
         self._variables = variables = ahead.variables
         if isinstance(model.emissions, Columns):
@@ -53,12 +61,17 @@ class Rollout:
             for name in names
             if name in ahead.observed
         }
-        self._symbols = {
+        self._in_context: dict[tuple[str, ...], _Symbols | Deviations] = {
             each.columns: _Symbols(each.family, ahead.contexts[each.columns], ahead.lengths, rng)
             for each in variables
             if isinstance(each.family, Categorical) and each.family.order
         }
+        if last_states is None:
+            last_states = np.zeros((len(ahead.lengths), model.emissions.n_earlier_states), int)
         for each in variables:
+            if isinstance(each.family, Autoregressive):
+                past = ahead.contexts[each.columns], last_states
+                self._in_context[each.columns] = Deviations(each.family, *past, ahead.lengths, rng)
             self._fill_lead_in(each)
             self._require_covariates(each)
 
@@ -115,8 +128,8 @@ class Rollout:
 
     def _draw(self, variable: Variable, steps: Integers, states: Integers) -> None:
         family, own = variable.family, states[steps]
-        if variable.columns in self._symbols:
-            drawn = self._symbols[variable.columns].draw(steps, self._owners[steps], own)
+        if variable.columns in self._in_context:
+            drawn = self._in_context[variable.columns].draw(steps, self._owners[steps], own)
         elif family.has_formula and len(steps):
             try:
                 drawn = family.given(self.reader(steps), own).sample(np.arange(len(own)), self._rng)

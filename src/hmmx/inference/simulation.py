@@ -16,8 +16,9 @@ from hmmx.data.sequences import Sequences
 from hmmx.engine import Chain
 from hmmx.engine.sampling import circuit, sample_states, walk
 from hmmx.errors import HMMError
+from hmmx.expansion import Expansion, HistoryExpansion, expand
 from hmmx.inference.ahead import Ahead
-from hmmx.inference.onward import onward
+from hmmx.inference.onward import future_states, onward
 from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Batch, Sample
 from hmmx.inference.rollout import Rollout
@@ -41,7 +42,9 @@ def sample(
         drawn = drawn_from(model, ahead, rng, begun)
         lengths = ahead.lengths
     else:
-        indices, lengths = draw_states(model.chain, 1 if count is None else count, length, rng)
+        drawing = _for_drawing(model, model.chain, length and whole_number("length", length))
+        walks, lengths = draw_states(drawing.chain, 1 if count is None else count, length, rng)
+        indices = drawing.own_paths(walks)
         if model.lookback:
             observations = Rollout(model, Ahead.read(model, None, lengths), rng).observations(
                 indices
@@ -54,6 +57,9 @@ def sample(
         drawn = replace(
             drawn, observations=with_markers(drawn.observations, drawn.indices, markers)
         )
+    if (groups := model.groups_of_states) is not None:
+        indices = groups.owners[drawn.indices]
+        drawn = Sample(drawn.observations, groups.alphabet.decode(indices), indices)
     if ahead is not None and (model.reads or model.emissions.has_formula):
         drawn = replace(drawn, observations=_beside_covariates(drawn.observations, ahead))
     if count is None and not any(isinstance(each, Sequences) for each in (covariates, after)):
@@ -67,13 +73,25 @@ def drawn_from(
     model: Model,
     ahead: Ahead,
     rng: np.random.Generator,
-    begun: Callable[[Chain, Integers], Chain] | None,
+    begun: Callable[[Chain, Integers], tuple[Expansion, Chain]] | None,
 ) -> Sample:
-    """The steps to come, end to end. `begun(chain, offsets)` gives them another start."""
-    is_steered, rollout = ahead.steers_the_chain(model), Rollout(model, ahead, rng)
+    """The steps to come, end to end. The states are the model's own, and not their groups.
+
+    `begun(chain, offsets)` gives an expansion, and its chain for these steps with another start.
+    """
+    is_steered = ahead.steers_the_chain(model)
     known = ahead.part(np.arange(len(ahead.lengths)), 1) if is_steered else ahead
     chain = known.chain(model)
-    indices = sample_states(begun(chain, known.offsets) if begun else chain, known.offsets, rng)
+    last_states = None
+    if begun is None:
+        indices = states_along(model, chain, known.offsets, rng)
+    else:
+        expansion, chain = begun(chain, known.offsets)
+        walks = sample_states(chain, known.offsets, rng)
+        indices = expansion.own_paths(walks)
+        if isinstance(expansion, HistoryExpansion) and len(walks):
+            last_states = expansion.earlier_states(walks.take(known.offsets[:-1], mode="clip"))
+    rollout = Rollout(model, ahead, rng, last_states)
     if is_steered:
         indices, observations = rollout.states_and_observations(indices)
     else:
@@ -81,8 +99,27 @@ def drawn_from(
     return Sample(observations, model.alphabet.decode(indices), indices)
 
 
-def _following(problem: Problem, chain: Chain, offsets: Integers) -> Chain:
-    return onward(problem, chain, offsets, np.arange(len(offsets) - 1) % max(len(problem.data), 1))
+def states_along(
+    model: Model, chain: Chain, offsets: Integers, rng: np.random.Generator
+) -> Integers:
+    """The model's states for sequences of given lengths. `chain` is its own, for those steps."""
+    drawing = _for_drawing(model, chain, int(np.diff(offsets).max(initial=0)))
+    return drawing.own_paths(sample_states(drawing.chain, offsets, rng))
+
+
+def _for_drawing(model: Model, chain: Chain, length: int | None) -> Expansion:
+    """An autoregression's states are a plain chain, so only stays need expanding."""
+    if model.transition_part.is_markov:
+        return Expansion(model, chain)
+    return expand(model, chain, length).for_drawing()
+
+
+def _following(problem: Problem, chain: Chain, offsets: Integers) -> tuple[Expansion, Chain]:
+    if not problem.model.transition_part.is_markov:  # Cut-offs that suit a forecast suit this too.
+        anywhere = Chain(np.full(chain.n_states, 1 / chain.n_states), chain.moves)
+        future_states(problem, int(np.diff(offsets).max(initial=0)), anywhere)
+    owners = np.arange(len(offsets) - 1) % max(len(problem.data), 1)
+    return problem.expansion, onward(problem, chain, offsets, owners)
 
 
 def _steps_given(

@@ -11,9 +11,9 @@ from hmmx import engine, limits
 from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError, steps_of
-from hmmx.engine.moves import log_of
 from hmmx.engine.streaming import StreamState
 from hmmx.errors import HMMError
+from hmmx.expansion import Expansion, expand
 from hmmx.inference.problem import Model, cannot_end, impossible, whole_number
 from hmmx.parameters.reading import with_labels
 from hmmx.parts import Encoded
@@ -61,10 +61,12 @@ class Stream:
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
         self._history = _History(model, model.lookback)
         self._n_columns = model.emissions.n_features + len(model.reads)
-        self._progress, start = StreamState(self.lag), model.start_part
-        self.belief: Floats = (
-            np.full(model.n_states, np.nan) if start.varies else start.probabilities(None, None)
-        )
+        start, size = model.start_part, model.n_states
+        first = np.full(size, np.nan) if start.varies else start.probabilities(None, None)
+        is_markov = model.transition_part.is_markov
+        self._expansion: Expansion | None = None
+        self._progress = StreamState(self.lag, keeps_logs=not is_markov)
+        self.belief: Floats = model.by_group(first)
 
     def update(self, chunk: Any, *, labels: Any = None) -> Floats:
         """Take one observation or several. Returns the posteriors that became final, a row each.
@@ -78,42 +80,50 @@ class Stream:
         encoded, history = self._encode(chunk, labels)
         if not (length := len(encoded.data.values)):
             return self._no_rows()
-        limits.check_size("the posteriors", length, len(self.belief), remedy="Use smaller chunks.")
-        chain, scores = self.model.chain_for(encoded), self.model.scores(encoded)
-        progress, final, log_likelihood = self._progress.update(chain, scores, length)
+        expansion = self._expansion
+        if expansion is None or self.model.transition_part.varies:
+            expansion = expand(self.model, self.model.chain_for(encoded))
+        size = expansion.chain.n_states
+        limits.check_size("the posteriors", length, size, remedy="Use smaller chunks.")
+        own_scores = expansion.own_scores(encoded)
+        expansion, before = expansion.for_stream(self._progress, own_scores, length)
+        chain, scores = expansion.chain, expansion.spread(own_scores)
+        progress, final, log_likelihood = before.update(chain, scores, length)
         if log_likelihood == -np.inf:
-            chain = self._progress.continued(chain)[0].unfinished
+            chain = before.continued(chain)[0].unfinished
             steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
             raise impossible(self.n_steps + int(steps.argmin()))
-        self._keep(progress)
+        self._keep(progress, expansion)
         if not self.n_steps and (start := self.model.start_part).varies:
             history = history._replace(model=self.model.with_parts(start=start.passed()))
         self._history = history
         self.log_likelihood += log_likelihood
         self.n_steps += length
-        return final
+        return expansion.reported(final)
 
     def finish(self) -> Floats:
         """Declare the sequence complete. Returns the posteriors of the last `lag` steps."""
         if self.is_finished:
             return self._no_rows()
-        if (end := self.model.transition_part.end) is not None:
-            if not self.n_steps:
+        expansion = self._expansion
+        if self.model.transition_part.end is not None:
+            if expansion is None or (log_end := expansion.chain.log_end) is None:
                 raise HMMError(
                     "the stream is empty, which has probability 0 in a model with an end."
                 )
-            progress, log_ending = self._progress.ended(log_of(end))
+            progress, log_ending = self._progress.ended(log_end)
             if log_ending == -np.inf:
                 raise cannot_end(self.n_steps - 1)
-            self._keep(progress)
+            self._keep(progress, expansion)
             self.log_likelihood += log_ending
         self.is_finished = True
         pending = self._progress.pending()
-        return self._no_rows() if pending is None else pending
+        return self._no_rows() if pending is None or not expansion else expansion.reported(pending)
 
-    def _keep(self, progress: StreamState) -> None:
+    def _keep(self, progress: StreamState, expansion: Expansion) -> None:
         assert progress.belief is not None
-        self._progress, self.belief = progress, progress.belief
+        self._progress, self._expansion = progress, expansion
+        self.belief = expansion.reported(progress.belief)
 
     def _encode(self, chunk: Any, labels: Any) -> tuple[Encoded, _History]:
         if isinstance(chunk, Sequences):

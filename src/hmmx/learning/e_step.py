@@ -14,6 +14,7 @@ import numpy as np
 from hmmx import engine
 from hmmx.arrays import Floats
 from hmmx.data.sequences import StepError
+from hmmx.expansion import Expansion, expand_for
 from hmmx.inference.problem import require_possible
 from hmmx.model import HMM
 from hmmx.parameters.derivatives import Derivatives, prefixed
@@ -37,26 +38,27 @@ class Expected(NamedTuple):
 
 
 def e_step(model: HMM, encoded: Encoded, weights: Floats | None, wanted: Wanted) -> Expected:
-    chain, scores = model.chain_for(encoded), model.scores(encoded)
+    expansion = expand_for(model, encoded)
+    scores, emissions = expansion.own_scores(encoded), expansion.emissions
     offsets, values = encoded.data.offsets, encoded.data.values
     if wanted == "score" or not len(values):
-        by_sequence = engine.log_likelihoods(chain, scores, offsets)
-        return Expected(_total(chain, scores, encoded, weights, by_sequence))
+        by_sequence = expansion.log_likelihoods(scores, offsets)
+        return Expected(_total(expansion, scores, encoded, weights, by_sequence))
 
     if wanted == "possible":
-        scores = engine.LogScores(partial(_log_possibilities, scores, model.n_states))
+        scores = engine.LogScores(partial(_log_possibilities, scores, emissions.n_states))
 
     def sums(start: int, stop: int, posteriors: Floats) -> Statistics:
         if wanted in ("update", "possible"):
-            return model.emissions.statistics(values[start:stop], posteriors)
-        return model.emissions.derivatives(values[start:stop], posteriors, wanted == "information")
+            return emissions.statistics(values[start:stop], posteriors)
+        return emissions.derivatives(values[start:stop], posteriors, wanted == "information")
 
     prepared, transitions = model.prepared(encoded), model.transition_part
     of_emissions = None if wanted == "chain" else sums
     of_moves = transitions.pair_statistics(prepared.get("transitions"))
-    found = engine.forward_backward(chain, scores, offsets, weights, of_emissions, of_moves)
+    found = expansion.forward_backward(scores, offsets, weights, of_emissions, of_moves)
     return Expected(
-        _total(chain, scores, encoded, weights, found.log_likelihoods),
+        _total(expansion, scores, encoded, weights, found.log_likelihoods),
         model.start_part.statistics(found.start, prepared.get("start"), offsets),
         transitions.statistics(found, prepared.get("transitions")),
         found.end,
@@ -82,7 +84,7 @@ def _log_possibilities(scores: engine.Scores, n_states: int, start: int, stop: i
 
 
 def _total(
-    chain: engine.Chain,
+    expansion: Expansion,
     scores: engine.Scores,
     encoded: Encoded,
     weights: Floats | None,
@@ -92,6 +94,7 @@ def _total(
     if (result := float(np.add.reduce(weighted))) > -np.inf:
         return result
     try:
+        chain, scores = expansion.chain, expansion.spread(scores)
         require_possible(chain, scores, encoded.data, by_sequence, encoded.is_many)
     except StepError as error:
         if encoded.labels is None:

@@ -41,6 +41,7 @@ from hmmx.parameters.space import ParameterSpace
 from hmmx.transitions import Matrix
 from hmmx.transitions.base import ChainSpec
 from hmmx.transitions.logit import LogitSpec
+from hmmx.transitions.semi_markov.spec import read_durations
 
 
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
@@ -59,6 +60,7 @@ def fit(
     start: Any = None,
     transitions: Any = None,
     columns: str | Iterable[object] | None = None,
+    durations: Any = None,
     stationary: bool = False,
     floor: Any = None,
     restarts: int | None = None,
@@ -91,6 +93,7 @@ def fit(
             a part such as `Rates`, whose zeros say the same. A formula such as "~ water", or a
             `Logit.spec`, makes them depend on covariates, also from a given model.
         columns: for one family, the columns of a table that hold its observations.
+        durations: from nothing, a family of counts for the stays, or a `Durations.spec(...)`.
         stationary: whether the start is the stationary distribution of the transitions.
         floor: the least value of every variance and scale, or a dict of those by parameter name.
             By default it is tiny, and follows the units of the data.
@@ -123,13 +126,21 @@ def fit(
         if columns is not None:
             model = model.replace(columns=columns)
         _refuse_options_from_nothing(
-            model, n_states, states=states, end=end, initial=initial, transitions=transitions
+            model,
+            n_states,
+            states=states,
+            end=end,
+            initial=initial,
+            transitions=transitions,
+            durations=durations,
         )
         is_named = model.columns or model.emissions.names_its_columns
         structure = (
             model if is_named else with_columns(model, column_names_in(examples, model.reads))
         )
     else:
+        if durations is not None:
+            transitions = read_durations(durations, transitions)
         structure = blank_model(examples, model, n_states, states, end, start, transitions, columns)
         if isinstance(model, Emissions):
             given = set(model.arrays())

@@ -24,11 +24,16 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
 
     if given not in _CONDITIONS:
         raise HMMError(f"given={given!r} is unknown. {suggestion(given, _CONDITIONS)}")
-    problem, emissions = Problem(model, x), model.emissions
+    problem = Problem(model, x)
+    problem.make_exact(engine.step_log_likelihoods)
     problem.check_table("the weights of the states")
-    weights = model.given_emitted(_state_weights(problem, given == "others"))
+    emissions = problem.expansion.emissions
+    if given == "others" and model.emissions.n_earlier_states:
+        raise HMMError('an autoregression has residuals only given the past. Use given="past".')
+    weights = problem.expansion.by_density(_state_weights(problem, given == "others"))
+    weights = model.given_emitted(weights)
     residuals = np.empty((problem.n_steps, emissions.n_features))
-    for steps in blocks(problem.n_steps, model.n_states * emissions.n_features):
+    for steps in blocks(problem.n_steps, emissions.n_states * emissions.n_features):
         tails = emissions.tails(problem.data.values[steps])
         below, above = np.einsum("tk,stkd->std", weights[steps], tails)
         # The smaller tail keeps its digits. Past the smallest float, a residual stays at 37.5.

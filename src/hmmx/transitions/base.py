@@ -111,9 +111,11 @@ class Transitions(ChainPart):
 
     Attributes:
         end: K, the probability of stopping instead; or None if sequences do not end by chance.
+        is_markov: whether the next state depends only on the present one.
     """
 
     end: Floats | None = None
+    is_markov: ClassVar[bool] = True
 
     @property
     def dated_states(self) -> list[int]:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
 from hmmx.emissions import Categorical, Precomputed
+from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.parameters.reading import Numbers
 from hmmx.worked import size
@@ -49,6 +50,11 @@ class Exercise:
         is_new: bool = False,
         log_chain: tuple[Floats, Floats] | None = None,
     ) -> None:
+        if model.is_expanded:
+            raise HMMError(
+                "a worked solution shows the textbook's recursions, which do not hold with "
+                "Durations or with an autoregression (ar=)."
+            )
         self.encoded, self.style, self.sequence, self._is_new = encoded, style, sequence, is_new
         self.length, self.indices = len(encoded), range(model.n_states)
         self.steps = range(1, self.length + 1)

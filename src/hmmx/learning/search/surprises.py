@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmx import engine
 from hmmx.arrays import Floats, Integers
+from hmmx.expansion import expand_for
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.shard import Shard
 from hmmx.model import HMM
@@ -120,8 +120,10 @@ def _visit_posteriors(model: HMM, shard: Shard, visit: Callable[[slice, Floats],
     """They come a block at a time, so that long data needs no T×K table."""
 
     def block(start: int, stop: int, posteriors: Floats) -> Statistics:
+        if (n_each := posteriors.shape[1] // model.n_states) > 1:  # A run of histories for each.
+            posteriors = posteriors.reshape(len(posteriors), model.n_states, n_each).sum(axis=2)
         visit(slice(start, stop), posteriors)
         return {}
 
-    chain, scores = model.chain_for(shard), model.scores(shard)
-    engine.forward_backward(chain, scores, shard.data.offsets, statistics=block)
+    expansion = expand_for(model, shard)
+    expansion.forward_backward(expansion.own_scores(shard), shard.data.offsets, statistics=block)
