@@ -483,3 +483,18 @@ class TestCluster:
         opened = sockets() - earlier_sockets
         assert {end.ip for s in opened for end in (s.laddr, s.raddr) if end} == {"127.0.0.1"}
         assert len({s.laddr for s in opened if s.status == psutil.CONN_LISTEN}) >= 3
+
+
+def test_a_regression_and_symbols_in_context_are_fitted_as_they_are_locally():
+    rng = np.random.default_rng(0)
+    tables = [
+        {"y": rng.normal(size=n).cumsum(), "site": rng.choice(["wood", "field"], n)}
+        for n in (60, 1, 45, 80, 30)
+    ]
+    regression = {"y": hmmx.Gaussian.spec(formula="~ lag(y) + site")}
+    for items, family in (tables, regression), (observations(DNA), hmmx.Categorical.spec(order=1)):
+        with dask.config.set(scheduler="synchronous"):
+            found = distributed.fit(bag_of(items), family, 2, restarts=2, max_iter=8)
+        expected = hmmx.fit(Sequences(items), family, 2, restarts=2, max_iter=8)
+        assert_allclose(found.history, expected.history, rtol=1e-9)
+        assert found.n_unscored == expected.n_unscored > 0

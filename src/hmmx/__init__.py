@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from hmmx.emissions import Poisson as Poisson
     from hmmx.emissions import Precomputed as Precomputed
     from hmmx.emissions import PseudoData as PseudoData
+    from hmmx.emissions import Regression as Regression
     from hmmx.emissions import StudentT as StudentT
     from hmmx.emissions import VonMises as VonMises
     from hmmx.emissions import Weibull as Weibull
@@ -84,7 +85,7 @@ _EXPORTS = {
     "emissions": (
         "Autoregressive Bernoulli Beta Binomial Categorical Columns Emissions Gamma Gaussian "
         "Independent LogNormal Mixture Multinomial NegativeBinomial Poisson Precomputed "
-        "PseudoData StudentT VonMises Weibull WrappedCauchy"
+        "PseudoData Regression StudentT VonMises Weibull WrappedCauchy"
     ),
     "engine.threads": "get_threads set_threads",
     "errors": "HMMError HMMWarning",

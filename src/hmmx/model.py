@@ -18,6 +18,7 @@ from hmmx.data.groups import Groups
 from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions
 from hmmx.emissions.base import Family
+from hmmx.emissions.tables import parameter_tables
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import warn_of_rounded_rows
 from hmmx.parameters.reading import Numbers
@@ -28,7 +29,16 @@ from hmmx.transitions.structure import read_structure
 
 if TYPE_CHECKING:
     from hmmx.data.sequences import Sequences
-    from hmmx.inference.results import Batch, Forecast, Path, Paths, Sample, Trellis, Trellises
+    from hmmx.inference.results import (
+        Batch,
+        Forecast,
+        Forecasts,
+        Path,
+        Paths,
+        Sample,
+        Trellis,
+        Trellises,
+    )
     from hmmx.inference.stream import Stream
 
 _Given = TypeVar("_Given", bound=Emissions)
@@ -317,10 +327,25 @@ class HMM(Parts[Family], Displayed):
         *,
         n_sequences: int,
         covariates: object = None,
+        after: object = None,
     ) -> Batch[Sample]: ...
     @overload
     def sample(
-        self, length: int | None = None, rng: Seed = None, *, covariates: Sequences
+        self,
+        length: int | None = None,
+        rng: Seed = None,
+        *,
+        covariates: Sequences,
+        after: object = None,
+    ) -> Batch[Sample]: ...
+    @overload
+    def sample(
+        self,
+        length: int | None = None,
+        rng: Seed = None,
+        *,
+        after: Sequences,
+        covariates: object = None,
     ) -> Batch[Sample]: ...
     @overload
     def sample(
@@ -330,6 +355,7 @@ class HMM(Parts[Family], Displayed):
         *,
         n_sequences: None = None,
         covariates: object = None,
+        after: object = None,
     ) -> Sample: ...
     def sample(
         self,
@@ -338,13 +364,15 @@ class HMM(Parts[Family], Displayed):
         *,
         n_sequences: int | None = None,
         covariates: object = None,
+        after: object = None,
     ) -> Any:
         """A `Sample` of observations and states; with `n_sequences`, a `Batch` of them.
 
         A model with `end` runs until it ends, or for `length` steps if that comes first. A model
-        that reads columns takes them as `covariates`, with a row for each step.
+        that reads columns takes them as `covariates`, with a row for each step. With `after`, the
+        sample goes on from the end of that data.
         """
-        return inference.simulation.sample(self, length, n_sequences, rng, covariates)
+        return inference.simulation.sample(self, length, n_sequences, rng, covariates, after)
 
     @overload
     def forecast(
@@ -354,7 +382,9 @@ class HMM(Parts[Family], Displayed):
         *,
         covariates: object = None,
         labels: object = None,
-    ) -> Batch[Forecast]: ...
+        n_simulations: int = 20_000,
+        rng: Seed = 0,
+    ) -> Forecasts: ...
     @overload
     def forecast(
         self,
@@ -363,6 +393,8 @@ class HMM(Parts[Family], Displayed):
         *,
         covariates: object = None,
         labels: object = None,
+        n_simulations: int = 20_000,
+        rng: Seed = 0,
     ) -> Forecast: ...
     def forecast(
         self,
@@ -371,9 +403,14 @@ class HMM(Parts[Family], Displayed):
         *,
         covariates: object = None,
         labels: object = None,
+        n_simulations: int = 20_000,
+        rng: Seed = 0,
     ) -> Any:
-        """A `Forecast` of the steps that follow x: one, or as many as `covariates` has rows."""
-        return inference.forecasts.forecast(self, x, steps, labels, covariates)
+        """A `Forecast` of the steps that follow x: one, or as many as `covariates` has rows.
+
+        `n_simulations` and `rng` matter only where observations feed on earlier ones.
+        """
+        return inference.forecasts.forecast(self, x, steps, labels, covariates, n_simulations, rng)
 
     def stationary(self) -> Floats:
         """The long-run share of time in each state. It is an error if that is not unique."""
@@ -400,7 +437,7 @@ class HMM(Parts[Family], Displayed):
         if markers:
             emitting = [state for state in range(self.n_states) if state not in markers]
             emissions, states = emissions.take(emitting), [states[state] for state in emitting]
-        return tables + _parameter_tables(emissions, states, self.columns)
+        return tables + parameter_tables(emissions, states, self.columns)
 
 
 def _emitting(emissions: Emissions, transitions: object) -> Alphabet | int:
@@ -443,20 +480,3 @@ def _takes_columns(emissions: object, columns: tuple[str, ...] | None) -> bool:
     if not isinstance(emissions, Emissions) or emissions.names_its_columns:
         return False
     return len(columns or ()) == emissions.n_features
-
-
-def _parameter_tables(
-    emissions: Emissions, states: Any, features: tuple[str, ...] | None, prefix: str = ""
-) -> list[Table]:
-    """A table for each parameter that has a row for each state, also in nested families."""
-    tables = []
-    for name, value in emissions.parameters().items():
-        if isinstance(value, np.ndarray) and value.shape[:1] == (len(states),):
-            is_by_feature = value[0].size == emissions.n_features and name != "weights"
-            columns = getattr(emissions, "symbols", features if is_by_feature else None)
-            tables.append(Table(prefix + name, states, columns, value))
-        elif isinstance(value, dict | list | tuple):
-            for key, part in value.items() if isinstance(value, dict) else enumerate(value):
-                if isinstance(part, Emissions):
-                    tables += _parameter_tables(part, states, features, f"{prefix}{key}: ")
-    return tables

@@ -59,6 +59,14 @@ CASES = {
         "b,other,a\n3,0,1\n8,0,5",
         lambda b, _, a: stats.poisson.pmf(a, [1.5, 4]) * stats.poisson.pmf(b, [2, 9]),
     ),
+    "regression": (
+        "n,site,e\n1,field,2\n4,wood,0.5",
+        lambda n, site, e: stats.nbinom.pmf(
+            n, 3, 3 / (3 + e * np.exp([1, 0.5] if site == "wood" else [0, 1]))
+        ),
+    ),
+    "autoregression": ("y\n1\n3", lambda y: [1, 1] if y == 1 else normal(y, [0.5, 1])),
+    "symbols_in_context": ("x\nb\na", {"b": [1, 1], "a": [0.3, 0.2]}.get),
     "stationary_start": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
     "logit": (
         "x,g,z\n1,b,3\n5,a,2",

@@ -35,6 +35,8 @@ _STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
 _FIXED_HELP = "A parameter of --model to keep, such as transitions or emissions. May be repeated."
 _START_HELP = 'Hold the start at uniform or stationary; or learn it from a formula, as in "~ age".'
 _TRANSITIONS_HELP = 'Let the transitions depend on other columns, as in "~ water + C(habitat)".'
+_FORMULA_HELP = 'Let a column\'s mean depend on others, as in "y ~ lag(y) + x". May be repeated.'
+_SYMBOL_ORDER_HELP = "For categorical: how many earlier symbols each symbol depends on."
 _NAMES_HELP = "Names for the states, lowest first, as in calm,wild."
 _ORDER_HELP = "What the states rise in: level, spread or a parameter. By default, what parts them."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
@@ -59,6 +61,8 @@ def fit(
         int | None, Option(min=1, help="For binomial: how many trials each count is out of.")
     ] = None,
     components: Annotated[int, Option(min=1, help="Make each state a mixture of so many.")] = 1,
+    formula: Annotated[list[str] | None, Option(metavar="TEXT", help=_FORMULA_HELP)] = None,
+    symbol_order: Annotated[int, Option(min=0, help=_SYMBOL_ORDER_HELP)] = 0,
     stationary: Annotated[
         bool, Option("--stationary", help="Start in the stationary distribution.")
     ] = False,
@@ -96,6 +100,7 @@ def fit(
     import sys
 
     from hmmx.cli.families import read_for, read_specs
+    from hmmx.cli.formulas import request_columns, with_formulas, with_symbol_order
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.data.formulas import Formula
     from hmmx.io.models import dumps, load
@@ -131,6 +136,8 @@ def fit(
                 "--model already says what the model is. Leave out --family, --states, --labels, "
                 "--covariance, --trials, --components and --end."
             )
+        if formula or symbol_order:
+            raise HMMError("--formula and --symbol-order are for a fit without --model.")
         origin = load(model)
         found = read_data(data, model=origin, **reading)
         x = found.sequences
@@ -140,9 +147,15 @@ def fit(
         if not (states or labels or names):
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
         specs = read_specs(family or [], covariance, components, trials)
+        covariates += request_columns(formula or [], specs, reading)
+        observed = {*specs, *(reading.get("columns") or ())}
+        reading["covariates"] = [name for name in dict.fromkeys(covariates) if name not in observed]
         found, origin, x, settings["labels"] = read_for(specs, data, labels, reading)
-        if covariates and not isinstance(origin, dict):
-            settings["columns"] = list(found.columns)[: -1 if labels else None]
+        columns = list(found.columns)[: -1 if labels else None]
+        origin = with_formulas(origin, formula or [], columns)
+        origin = with_symbol_order(origin, symbol_order) if symbol_order else origin
+        if covariates and not formula and not isinstance(origin, dict):
+            settings["columns"] = columns
 
     # Opened first, so that a path that cannot be written is found before a long fit.
     with open_output(estimates) as table_file:

@@ -24,6 +24,10 @@ def forecast(
         int | None, Option("--steps", "-n", min=1, help="How far ahead to look; 1 if unsaid.")
     ] = None,
     covariates: options.CovariatesOption = None,
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add the ends of an interval with this chance, such as 0.9."),
+    ] = None,
     format: options.FormatOption = None,
     output: options.OutputOption = None,
     *,
@@ -45,7 +49,7 @@ def forecast(
         for batch in batches:
             with about(batch.source):
                 forecasts = hmm.forecast(batch.sequences, steps, covariates=coming)
-            yield forecast_block(batch, hmm, forecasts, len(data or []) > 1)
+            yield forecast_block(batch, hmm, forecasts, len(data or []) > 1, interval)
 
     with input_batches(hmm, data, sequence, reading) as batches:
         write_blocks(blocks(batches), chosen, output)

@@ -28,12 +28,13 @@ def plot(
         Option("--output", "-o", metavar="FILE", help="The picture: .png, .svg, .pdf or .jpg."),
     ],
     kind: Annotated[
-        Literal["states", "transitions", "emissions", "residuals", "stationary", "start"] | None,
+        Literal["states", "transitions", "emissions", "residuals", "stationary", "start", "means"]
+        | None,
         Option("--kind", "-k", help="By default states, or without data transitions."),
     ] = None,
     covariate: Annotated[
         str | None,
-        Option(metavar="NAME", help="Plot transitions, stationary or start against this column."),
+        Option(metavar="NAME", help="Plot transitions, stationary, start or means against it."),
     ] = None,
     sequence: SequenceOption = None,
     filtered: Annotated[
@@ -74,6 +75,8 @@ def plot(
         x, names = found.sequences, list(found.records.columns)
         if kind in ("transitions", "stationary", "start"):
             figure = draw.probabilities(hmm, x, covariate, kind)
+        elif kind == "means":
+            figure = draw.means(hmm, x, covariate)
         elif kind == "emissions":
             figure = draw.emissions(hmm, x, names=names)
         elif kind == "residuals":

@@ -25,8 +25,8 @@ def forecast(
     steps: int | None,
     labels: Any,
     covariates: Any,
-    n_simulations: int = 20_000,
-    rng: Any = 0,
+    n_simulations: int,
+    rng: Any,
 ) -> Any:
     if model.transition_part.end is not None:
         raise HMMError(

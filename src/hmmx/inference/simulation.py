@@ -31,7 +31,7 @@ def sample(
     n_sequences: int | None,
     rng: Any,
     covariates: Any,
-    after: Any = None,
+    after: Any,
 ) -> Any:
     rng = generator(rng)
     count = None if n_sequences is None else whole_number("n_sequences", n_sequences)

@@ -11,6 +11,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.data.formulas import Formula, TermMoments
+from hmmx.emissions.regression.nesting import regressions_in
 from hmmx.errors import HMMError
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.partitions import Examples, Partitions
@@ -87,6 +88,11 @@ def _term_moments(model: HMM, _: int, shard: Shard) -> dict[str, TermMoments]:
         part = model.chain_parts[name]
         own = part.term_moments(rows, shard.data.offsets)
         found |= {part.prefix + path: moments for path, moments in own.items()}
+    for names, regression in regressions_in(model.emissions):
+        rows = shard.data.values
+        for name in names:  # A column has rows of its own, which a mixture's components share.
+            rows = rows[name] if name in (rows.dtype.names or ()) else rows
+        found[".".join([*names, "coefficients"])] = regression.term_moments(rows)
     return found
 
 
@@ -113,6 +119,12 @@ def with_runaways(found: Fit, data: Dataset, rules: Rules) -> Fit:
         assert statistics is not None
         own = part.runaway(statistics, rules.under(part.prefix))
         masks |= {part.prefix + path: mask for path, mask in own.items() if mask.any()}
+    for names, regression in regressions_in(model.emissions):
+        statistics, prefix = expected.emissions, "".join(f"{name}." for name in names)
+        for name in names:
+            statistics = statistics and statistics[name]
+        if statistics and (mask := regression.runaway(statistics, rules.under(prefix))).any():
+            masks[f"{prefix}coefficients"] = mask
     places = [
         place(path, index, declared[path].part.axes(declared[path].name, model.alphabet))
         for path, mask in masks.items()

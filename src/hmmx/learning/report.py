@@ -1,6 +1,7 @@
 """Turning a finished climb into a `Fit`, with notes on whatever went amiss."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from hmmx.arrays import Booleans
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.learning.baum_welch import BaumWelch, Climb
 from hmmx.learning.collapse import judge, rounding_windfall
+from hmmx.learning.data.shard import Shard
 from hmmx.learning.order import Order
 from hmmx.learning.results import Fit
 from hmmx.learning.uncertainty.setting import Setting, Starting
@@ -54,6 +56,9 @@ def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: O
         )
     if never_left.any():
         notes.append(f"No step follows {_states(names(never_left))}, so the transitions are kept.")
+    if n_unscored := _count_unscored(model, baum_welch):
+        subject = "1 observation is" if n_unscored == 1 else f"{n_unscored:,} observations are"
+        notes.append(f"{subject} unscored, for want of the earlier rows that the model reads.")
     if climb.n_updates:
         notes += _notes_on_new_data(climb.model, baum_welch)
     return Fit(
@@ -63,6 +68,7 @@ def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: O
         stop_reason="converged" if converged else "callback" if climb.is_stopped else "max_iter",
         n_parameters=baum_welch.objective.space.n_free,
         n_observations=baum_welch.data.n_observed,
+        n_unscored=n_unscored,
         floored=floored,
         unused_states=names(unused),
         notes=tuple(notes),
@@ -81,6 +87,16 @@ def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: O
             starting=starting,
         ),
     )
+
+
+def _count_unscored(model: HMM, baum_welch: BaumWelch) -> int:
+    if not model.emissions.lookback:
+        return 0
+    return sum(baum_welch.data.visit(partial(_unscored_in, model)))
+
+
+def _unscored_in(model: HMM, _: int, shard: Shard) -> int:
+    return len(model.emissions.unscored_steps(shard.data.values))
 
 
 def _floor_notes(

@@ -56,6 +56,7 @@ class Fit(Generic[Family]):
         collapsed_states: those on a floor that have picked off tied values, and are no regime.
         windfall: the part of the log-likelihood that comes only from states being narrower than
             the gaps between the data's values. `select` leaves it out.
+        n_unscored: the observations that were left unscored, for want of an earlier row.
         runaway: by parameter, masks of the coefficients that run off to infinity.
     """
 
@@ -71,6 +72,7 @@ class Fit(Generic[Family]):
     ordered_by: str | None = None
     collapsed_states: tuple[Name, ...] = ()
     windfall: float = 0.0
+    n_unscored: int = 0
     runaway: Mapping[str, Booleans] = field(default_factory=dict)
     _setting: Setting = field(kw_only=True)
 

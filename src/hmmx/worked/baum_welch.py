@@ -79,10 +79,12 @@ def check_model(model: HMM) -> None:
             "a stationary start follows the transitions, so its update cannot be worked by "
             "counting. To let the start go free, explain model.replace(start=model.start)."
         )
-    if type(family) in (Categorical, Precomputed):
+    if type(family) in (Categorical, Precomputed) and not family.lookback:
         return
     if type(family) not in _MEANS or family.n_features > 1:
         name = type(family).__name__ + (" of several features" if type(family) in _MEANS else "")
+        if family.has_formula or family.lookback:
+            name = "emissions that read covariates or earlier steps"
         raise HMMError(
             "a Baum-Welch update is shown for Categorical emissions, and for Gaussian, Poisson or "
             f"Bernoulli ones of one feature, but not for {name}. The method 'smooth' shows γ and ξ "

@@ -59,7 +59,7 @@ class Exercise:
         self.length, self.indices = len(encoded), range(model.n_states)
         self.steps = range(1, self.length + 1)
         self.states = [printable(state) for state in model.states]
-        self.categorical = isinstance(model.emissions, Categorical)
+        self.categorical = isinstance(model.emissions, Categorical) and not model.emissions.order
         self._prime = prime = "′" if is_new else ""
         self._raised = superscript(sequence) if sequence else ""
         self.likelihood_symbol = (f"P{prime}(O{self._raised})",)
@@ -210,6 +210,8 @@ def _emitted(
 ) -> tuple[list[Verbatim], NDArray[Any], NDArray[Any]]:
     """A label for each observation, and its T×K probabilities: exact, and as typed."""
     family = model.emissions
+    if isinstance(family, Categorical) and family.order:
+        return _emitted_in_context(family, encoded)
     if isinstance(family, Categorical):
         names, certain = family.symbols, np.full(model.n_states, Fraction(1))
         labels = [
@@ -227,10 +229,28 @@ def _emitted(
         size.check_digits(digits.sum(), logs.size * model.n_states, remedy)
     densities = _given_numbers(logs)
     literal = encoded.dtype.kind == "f" and not isinstance(family, Precomputed)
-    labels = [_label(t, step, literal) for t, step in enumerate(encoded, 1)]
+    observed = encoded[:, : family.n_features] if family.has_formula else encoded
+    labels = [_label(t, step, literal) for t, step in enumerate(observed, 1)]
     for step in family.missing_steps(encoded) if len(encoded) else ():
         labels[step] = _MISSING_LABEL
     return labels, densities, densities
+
+
+def _emitted_in_context(
+    family: Categorical, encoded: NDArray[Any]
+) -> tuple[list[Verbatim], NDArray[Any], NDArray[Any]]:
+    """Each symbol is labelled with its context, as in "G after AC"."""
+    size, n_codes, contexts = len(family.symbols), family.probabilities[0].size, family.contexts
+    labels = [
+        printable(f"{family.symbols[code % size]} after {contexts[code // size]}")
+        if code < n_codes
+        else _MISSING_LABEL
+        for code in encoded.tolist()
+    ]
+    certain = np.full((2, family.n_states), Fraction(1))
+    tables = _exact_and_typed(family.numbers["probabilities"])
+    exact, typed = (np.vstack([each.reshape(-1, n_codes).T, certain])[encoded] for each in tables)
+    return labels, exact, typed
 
 
 def _label(t: int, step: NDArray[Any], literal: bool) -> Verbatim:

@@ -10,7 +10,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 
-from hmmx.arrays import Floats, Integers
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.formulas import Formula, TermMoments
 from hmmx.data.sequences import Sequences, StepError
@@ -19,10 +19,11 @@ from hmmx.emissions.independent import Independent, time_last
 from hmmx.emissions.numeric import standardise
 from hmmx.emissions.regression.response import any_seen, observations, read_formula
 from hmmx.errors import HMMError, suggestion
+from hmmx.parameters import coefficients as shared
 from hmmx.parameters.constraints import Bounds, Constraint, Real
 from hmmx.parameters.derivatives import Derivatives, differences
 from hmmx.parameters.newton import inverse_root
-from hmmx.parameters.rules import Rules
+from hmmx.parameters.rules import PseudoData, Rules
 from hmmx.parameters.ties import Tie
 from hmmx.sums import Statistics, by_blocks, total
 
@@ -96,7 +97,7 @@ class Regression(Emissions):
 
     @property
     def _labels(self) -> tuple[Alphabet, ...]:
-        named, terms = self.response.named, Alphabet(self.formula.terms, "term")
+        named, terms = self.response.named, shared.term_names(self.formula)
         return (Alphabet(named, "response"), terms) if len(named) > 1 else (terms,)
 
     def axes(self, name: str, states: Alphabet) -> tuple[Alphabet | None, ...]:
@@ -281,7 +282,22 @@ class Regression(Emissions):
         return found
 
     def with_prior(self, derivatives: Derivatives, rules: Rules) -> Derivatives:
-        return derivatives
+        blocks = shared.with_prior(rules, self.coefficients, derivatives[COEFFICIENTS])
+        return derivatives | {COEFFICIENTS: blocks}
+
+    def prior_kind(self, name: str) -> type | None:
+        return PseudoData if name == "coefficients" else self._template.prior_kind(name)
+
+    def log_prior(self, rules: Rules) -> float:
+        return shared.log_prior(rules, self.coefficients) + self.plain.log_prior(rules)
+
+    def term_moments(self, encoded: Floats) -> TermMoments:
+        """Those of the terms at the steps that are scored."""
+        return TermMoments.of(self.design(encoded)[any_seen(self.observed(encoded))])
+
+    def runaway(self, statistics: Statistics, rules: Rules) -> Booleans:
+        """The coefficients that could go on growing at no cost to the fit."""
+        return np.zeros(self.coefficients.shape, bool)
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         """A spread is about the fitted mean, so its floor goes by the residuals where it can."""
@@ -306,8 +322,7 @@ class Regression(Emissions):
         pulls = standardise(
             np.where(False if gaps is None else gaps, np.nan, slopes.reshape(y.shape)).T
         )
-        terms, is_scored = self.design(encoded), any_seen(self.observed(encoded))
-        moments = TermMoments.of(terms[is_scored])
+        terms, moments = self.design(encoded), self.term_moments(encoded)
         varying = moments.covariance.diagonal() > 0
         root = inverse_root(moments.covariance[np.ix_(varying, varying)])
         whitened = (terms - moments.means)[:, varying] @ root

@@ -7,13 +7,16 @@ from typing import Self
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats
+from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.regression.family import COEFFICIENTS, Regression, products
+from hmmx.parameters import coefficients as shared
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.newton import newton_update
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
 _LONGEST_STEP = 3.0  # Of a typical predictor that has no units, in one update.
+_FEWEST_STEPS = 0.5
 
 
 class GeneralisedRegression(Regression):
@@ -62,6 +65,21 @@ class GeneralisedRegression(Regression):
             steps /= excess.max() if rules.is_tied("coefficients") else excess[:, None]
             updated["coefficients"] = self.coefficients + steps.reshape(self.coefficients.shape)
         return self.unchecked(**updated)
+
+    def runaway(self, statistics: Statistics, rules: Rules) -> Booleans:
+        found = super().runaway(statistics, rules).reshape(-1, len(self.terms))
+        information = self.with_prior(statistics["derivatives"], rules)[COEFFICIENTS].information
+        assert information is not None
+        is_held = shared.tied_entries(rules, self.coefficients)
+        if (mask := rules.mask("coefficients")) is not None:
+            is_held |= mask
+        # Only a mean with an end to its range, at 0 or 1, can draw a predictor out for ever.
+        is_used = (statistics["count"] > _FEWEST_STEPS) & (self.plain.link is not IDENTITY)
+        for row in np.flatnonzero(is_used):
+            count, moving = statistics["count"][row], ~is_held.reshape(found.shape)[row]
+            squares = statistics["products"][row] / count
+            found[row] = shared.unbounded(information[[row]], squares, count, moving)
+        return found.reshape(self.coefficients.shape)
 
     def _settled(self, encoded: Floats, posteriors: Floats, rules: Rules) -> Self:
         return self._climbed(encoded, posteriors, rules)

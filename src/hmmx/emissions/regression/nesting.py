@@ -1,6 +1,6 @@
 """Regressions inside other families: as a mixture's components, or as columns side by side."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from hmmx.emissions.base import Emissions
@@ -10,9 +10,16 @@ from hmmx.errors import HMMError
 
 def regression_in(family: Emissions) -> Regression | None:
     """The family itself if it has a formula, or else the component of a mixture that has."""
-    while family.has_formula and not isinstance(family, Regression):
-        family = next(iter(family.parts.values()))  # type: ignore[assignment]
-    return family if isinstance(family, Regression) else None
+    return next(regressions_in(family))[1] if family.has_formula else None
+
+
+def regressions_in(family: Emissions) -> Iterator[tuple[tuple[str, ...], Regression]]:
+    """Every regression in a family, with the names of the parts that lead to it."""
+    if isinstance(family, Regression):
+        yield (), family
+    for name, part in family.parts.items():
+        if isinstance(part, Emissions):
+            yield from (((name, *names), each) for names, each in regressions_in(part))
 
 
 def formula_reads(family: Emissions) -> tuple[tuple[str, int], ...]:

@@ -2,13 +2,13 @@
 constructors alone, so a new one needs nothing here."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from hmmx.data.formulas import Formula
-from hmmx.emissions import FAMILIES, Emissions
+from hmmx.emissions import FAMILIES, Emissions, Regression
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
 from hmmx.parameters.part import Part
@@ -91,22 +91,34 @@ def _named_rows(model: HMM) -> dict[str, dict[str, float | str]]:
 
 
 def _family_document(emissions: Emissions) -> dict[str, Any]:
-    kind = type(emissions)
+    kind = _constructor(emissions)
     if FAMILIES.get(getattr(kind, "family", "")) is not kind:
         raise HMMError(
             f"{kind.__name__} emissions could not be loaded again. Give the class a `family` name "
             "of its own, and add it under that name to hmmx.emissions.FAMILIES."
         )
-    return {"family": kind.family} | _arguments(emissions)
+    return {"family": emissions.family} | _arguments(emissions)
+
+
+def _constructor(part: Part) -> type:
+    """A regression is built by the family whose mean its formula moves."""
+    return part.kind if isinstance(part, Regression) else type(part)
+
+
+def _signature(kind: type) -> dict[str, inspect.Parameter]:
+    """That of `__init__`, less `self`. A class's own may be that of `Emissions.__new__`."""
+    if kind.__init__ is object.__init__:  # type: ignore[misc]
+        return {}
+    return dict(list(inspect.signature(kind.__init__).parameters.items())[1:])  # type: ignore[misc]
 
 
 def _arguments(part: Part) -> dict[str, Any]:
     """Those of a part's constructor, but for the ones that are at their defaults."""
-    document, signature = {}, inspect.signature(type(part)).parameters
+    document, defaults = {}, {n: each.default for n, each in _signature(_constructor(part)).items()}
     for name, value in part.parameters().items():
         if name in part.numbers:
             document[name] = part.numbers[name].as_typed()
-        elif value is not None and (plain := _plain(value)) != _plain(signature[name].default):
+        elif value is not None and (plain := _plain(value)) != _plain(defaults.get(name)):
             document[name] = plain
     return document
 
@@ -137,7 +149,11 @@ def _read_part(document: dict[str, Any], place: str, noun: str, kinds: Mapping[s
     if (kind := kinds.get(name) or kinds.get(name.lower())) is None:
         raise HMMError(f"unknown {noun} {name!r} in {place}. {suggestion(name, kinds)}")
     arguments = {key: value for key, value in document.items() if key != noun}
-    _check_keys(kind, arguments, place)
+    is_regression = noun == "family" and not arguments.keys().isdisjoint(
+        {"formula", "coefficients"}
+    )
+    if not is_regression or "formula" in _signature(kind):  # A regression checks its own keys.
+        _check_keys(kind, arguments, place)
     arguments = {key: _read_nested(value, f"{place}.{key}") for key, value in arguments.items()}
     try:
         return kind(**arguments)
@@ -166,8 +182,8 @@ def _names(value: Any, noun: str) -> bool:
     return isinstance(name, str) and name[:1].isalpha()
 
 
-def _check_keys(constructor: Callable[..., Any], given: dict[str, Any], place: str) -> None:
-    parameters = inspect.signature(constructor).parameters
+def _check_keys(constructor: type, given: dict[str, Any], place: str) -> None:
+    parameters = _signature(constructor)
     for key in given:
         if key not in parameters:
             # In TOML, a key belongs to the last [heading] above it.

@@ -15,7 +15,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.frames import from_columns
 from hmmx.data.names import fold
 from hmmx.data.sequences import Indices, Sequences, StepError
-from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed
+from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed, Regression
 from hmmx.errors import HMMError
 from hmmx.io.cells import NameFinder
 from hmmx.io.readers.lines import read_typed
@@ -118,6 +118,10 @@ def columns_of(emissions: Emissions) -> list[tuple[str | None, Emissions]]:
         return [(name, columns_of(part)[0][1]) for name, part in emissions.columns.items()]
     if isinstance(emissions, Mixture):
         return columns_of(emissions.components[0])
+    if isinstance(emissions, Regression):
+        names = emissions.response.known_columns(emissions.formula, None)
+        if len(names) == emissions.n_features:
+            return [(name, emissions) for name in names]
     width = emissions.n_states if isinstance(emissions, Precomputed) else emissions.n_features
     return [(None, emissions)] * width
 
@@ -267,7 +271,9 @@ class _Reader:
             self._first = self._first or (list(data.records.columns), source)
             if not self.request.columns and not self.request.model_columns:
                 check_column_order(list(data.records.columns), *self._first)
-            if self._emissions and not isinstance(self._emissions, Categorical):
+            if self._emissions and self._emissions.reads:
+                self._emissions.encode_sequences(data.sequences.values, data.offsets)
+            elif self._emissions and not isinstance(self._emissions, Categorical):
                 observed = replace(data, records=replace(data.records, covariates={}))
                 self._emissions.encode((observed if records.covariates else data).sequences.values)
             if check:

@@ -107,7 +107,9 @@ def sample_block(model: HMM, samples: Any) -> Block:
     return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.states)})
 
 
-def forecast_block(data: Data, model: HMM, forecasts: Any, with_file: bool) -> Block:
+def forecast_block(
+    data: Data, model: HMM, forecasts: Any, with_file: bool, level: float | None
+) -> Block:
     """A row for each step ahead of each sequence."""
 
     def rows(field: str) -> Floats:
@@ -124,6 +126,9 @@ def forecast_block(data: Data, model: HMM, forecasts: Any, with_file: bool) -> B
         names = observed_names(model)
         block |= _by_feature("mean", rows("mean"), names)
         block |= _by_feature("variance", rows("variance"), names)
+    if level is not None:
+        for title, ends in zip(("lower", "upper"), forecasts.interval(level), strict=True):
+            block |= _by_feature(title, ends.reshape(-1, *ends.shape[2:]), observed_names(model))
     return block
 
 
