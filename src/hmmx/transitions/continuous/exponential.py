@@ -87,15 +87,19 @@ class Exponentials:
         self.in_logs = not (abs(log_rates[is_move]) < _MOST_LOG_RATE).all()
         if not self.in_logs:
             self._work_out(_Plain())
-            is_faint = (self._levels[-1] < _LEAST_PROBABILITY) & _reachable(is_move)
-            self.in_logs = bool(is_faint.any() and is_faint[gaps > 0].any())
+            n_moved = np.count_nonzero(gaps)  # A gap of 0 gives the identity.
+            n_possible = n_moved * _reachable(is_move).sum() + (len(gaps) - n_moved) * len(
+                is_move[0]
+            )
+            self.in_logs = np.count_nonzero(self._levels[-1] > _LEAST_PROBABILITY) < n_possible
         if self.in_logs:
             self._work_out(_Logs())
 
     def _work_out(self, arithmetic: _Plain) -> None:
         self._arithmetic, n_states = arithmetic, self._log_rates.shape[1]
         log_leaving = np.logaddexp.reduce(self._log_rates, axis=2)
-        self._log_pace = np.nan_to_num(log_leaving.max(axis=1), neginf=0)  # log λ
+        highest = log_leaving.max(axis=1)
+        self._log_pace = np.where(highest > -np.inf, highest, 0)  # log λ
         staying = -np.expm1(log_leaving - self._log_pace[:, None])
         jumps = arithmetic.from_logs(self._log_rates - self._log_pace[:, None, None])
         np.einsum("gii->gi", jumps)[:] = arithmetic.from_numbers(abs(staying))
@@ -105,19 +109,18 @@ class Exponentials:
         log_events -= math.log(2) * self._halvings
         # The rarest entry may first appear at the power K − 1, and needs a full series from there.
         n_terms = n_states + _series_length(math.exp(log_events.max(initial=-np.inf)))
-        self._poisson = np.empty((n_terms, len(self._gaps)))
-        self._powers = np.empty((n_terms, *jumps.shape))
+        self._poisson = np.empty((n_terms, len(self._gaps)))  # exp(−λu) (λu)ⁿ, without the n!.
+        self._powers = np.empty((n_terms, *jumps.shape))  # Bⁿ / n!
         self._poisson[0] = arithmetic.from_logs(-np.exp(log_events))
         self._powers[0] = arithmetic.from_numbers(np.eye(n_states))
-        events, counts = (
+        self._counts = arithmetic.from_numbers(np.arange(1.0, n_terms))[:, None, None, None]
+        self._factors, events = (
+            arithmetic.over(jumps, self._counts),
             arithmetic.from_logs(log_events),
-            arithmetic.from_numbers(np.arange(1.0, n_terms)),
         )
-        for n, count in enumerate(counts, start=1):
-            arithmetic.times(
-                self._poisson[n - 1], arithmetic.over(events, count), out=self._poisson[n]
-            )
-            self._powers[n] = arithmetic.product(self._powers[n - 1], jumps)
+        for n, factor in enumerate(self._factors):
+            arithmetic.times(self._poisson[n], events, out=self._poisson[n + 1])
+            self._powers[n + 1] = arithmetic.product(self._powers[n], factor)
 
         matrices = self._series()
         self._levels = []  # What was squared each time, and then the result.
@@ -155,8 +158,8 @@ class Exponentials:
         """
         arithmetic, dated = self._arithmetic, self._dated
         product = arithmetic.product
-        pulls = arithmetic.over(arithmetic.from_numbers(pairs), self.weights)
-        pulls[pairs <= 0] = arithmetic.zero
+        pulls = np.full(pairs.shape, arithmetic.zero)
+        arithmetic.over(arithmetic.from_numbers(pairs), self.weights, out=pulls, where=pairs > 0)
 
         dated_jumps, entries = np.zeros(self._log_rates.shape), self._entries()
         at_entries = arithmetic.times(product(self._levels[-1][dated].mT, pulls[dated]), entries)
@@ -168,10 +171,11 @@ class Exponentials:
             pulls[is_long] = arithmetic.add(product(later, halves.mT), product(halves.mT, later))
 
         by_power, jumps = self._series_back(pulls), self._powers[1]
-        pull, on_jumps = by_power[-1], np.full(jumps.shape, arithmetic.zero)
-        for n in range(len(by_power) - 2, -1, -1):
-            on_jumps = arithmetic.add(on_jumps, product(self._powers[n].mT, pull))
-            pull = arithmetic.add(by_power[n], product(pull, jumps.mT))
+        for n in range(len(by_power) - 2, 0, -1):
+            later = product(by_power[n + 1], self._factors[n].mT)
+            arithmetic.add(by_power[n], later, out=by_power[n])
+        by_factor = product(self._powers[:-1].mT, by_power[1:])
+        on_jumps = arithmetic.add.reduce(arithmetic.over(by_factor, self._counts))
         counts = arithmetic.to_numbers(arithmetic.times(on_jumps, jumps))
         np.einsum("gii->gi", counts)[:] = 0
         pace = arithmetic.from_logs(self._log_pace[:, None])
