@@ -192,3 +192,15 @@ def test_the_gradient_by_the_scores_can_be_written_to_a_given_array():
     for unfit in (out[1:], out[::-1], np.zeros(out.shape, int), arguments[2]):
         with pytest.raises(HMMError, match="out should be"):
             functional.value_and_gradient(*arguments, out=unfit)
+
+
+@pytest.mark.parametrize("lengths", [None, [30_000, 0, 12_345]])
+def test_float32_scores_give_what_their_float64_copy_does(lengths):
+    rng = np.random.default_rng(0)
+    start, moves, scores = (draw(rng, shape, "plain") for shape in [K, (K, K), (3, 30_000, K)])
+    narrow = scores.astype(np.float32)
+    for function in (functional.value_and_gradient, functional.viterbi):
+        found = function(start, moves, narrow, lengths=lengths)
+        expected = function(start, moves, narrow.astype(float), lengths=lengths)
+        for actual, wanted in zip(found[:4], expected[:4], strict=True):
+            assert_close(actual, wanted)

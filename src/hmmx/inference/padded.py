@@ -1,6 +1,7 @@
 """The arguments of `hmmx.functional`: padded arrays of log weights, checked and made flat."""
 
 import math
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar, cast
 
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from hmmx import engine
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.constant import Constant
+from hmmx.engine.kernels.emitters import Emitter
+from hmmx.engine.memory import scratch
 from hmmx.engine.moves import Moves
 from hmmx.errors import HMMError
 
@@ -42,7 +45,8 @@ class PaddedBatch:
         given = [log_start, log_transitions, log_scores] + ([] if log_end is None else [log_end])
         arrays, self.given_shapes = {}, {}
         for name, value in zip(WEIGHTS, given, strict=False):
-            array = arrays[name] = _numbers(name, value)
+            is_narrow = name == "log_scores" and getattr(value, "dtype", None) == np.float32
+            array = arrays[name] = np.asarray(value) if is_narrow else _numbers(name, value)
             self.given_shapes[name] = array.shape
         shapes = full_shapes(*self.given_shapes.values())
         self.is_many, self.matrix_axes = arrays["log_scores"].ndim == 3, shapes[1][:2]
@@ -64,8 +68,12 @@ class PaddedBatch:
             self._places += (n_steps * np.arange(n_sequences) - self.offsets[:-1]).repeat(
                 self.lengths
             )
-        table = arrays["log_scores"].reshape(-1, n_states)
-        self.scores = engine.TabulatedScores(table, self._places)
+        table = self._table = arrays["log_scores"].reshape(-1, n_states)
+        self.scores: engine.Scores = (
+            engine.TabulatedScores(table, self._places)
+            if table.dtype == np.float64
+            else _WidenedScores(table, self.places)
+        )
 
         # The engine wants a start, an end and a single matrix no greater than probabilities.
         self._log_factors = np.zeros(n_sequences)
@@ -116,7 +124,7 @@ class PaddedBatch:
         if out is None:
             return np.empty(shape) if self._is_full else np.zeros(shape)
         is_fit = isinstance(out, np.ndarray) and out.dtype.kind == "f" and out.flags.carray
-        if not is_fit or out.shape != shape or np.may_share_memory(out, self.scores.log_table):
+        if not is_fit or out.shape != shape or np.may_share_memory(out, self._table):
             raise HMMError(f"out should be a separate, contiguous array of {shape} floats.")
         if not self._is_full:
             out.fill(0)
@@ -166,6 +174,25 @@ class PaddedBatch:
         else:  # At first steps, a neighbour's row keeps the range that a job reads narrow.
             index = self._places - (np.arange(n_sequences) + 1).repeat(self.lengths)
         return engine.Stack(logs.reshape(-1, n_states, n_states), index, in_logs=True)
+
+
+class _WidenedScores:
+    """Float32 scores, which each job widens for itself: on its own thread, and in its cache."""
+
+    makes_table = True
+
+    def __init__(self, table: Floats, places: Callable[[int, int], Integers | slice]) -> None:
+        self._table, self._places = table, places
+
+    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
+        wide = scratch("widened", stop - start, self._table.shape[1])
+        wide[:] = _rows(self._table, self._places(start, stop))
+        return engine.TabulatedScores(wide, np.arange(len(wide))).emitter(0, len(wide), in_logs)
+
+
+def _rows(table: Floats, places: Integers | slice) -> Floats:
+    """`take` is several times as fast as indexing, when rows are short."""
+    return table[places] if isinstance(places, slice) else table.take(places, axis=0)
 
 
 @lru_cache(maxsize=256)
