@@ -93,9 +93,11 @@ class Gaps:
 
     Attributes:
         index: for each row, the place of its gap among the distinct ones.
+        working: by thread, the steps behind the latest matrices, which an E step goes back through.
     """
 
     def __init__(self, rows: Floats) -> None:
+        self.working: dict[int, Any] = {}
         order = np.lexsort(rows.T)  # By covariates first, and by length last.
         is_new = np.append(len(rows) > 0, np.diff(rows[order], axis=0).any(axis=1))[: len(rows)]
         self._distinct = rows[order[is_new]]
@@ -104,6 +106,9 @@ class Gaps:
         is_new_group = np.diff(self._distinct[:, OFFSET:], axis=0, prepend=np.nan).any(axis=1)
         self._groups = is_new_group.cumsum() - 1
         self._covariates = self._distinct[is_new_group, OFFSET:]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"working": {}}
 
     def __len__(self) -> int:
         return len(self._distinct)

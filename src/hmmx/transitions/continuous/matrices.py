@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from hmmx import engine
 
 _MOST_STACKED_CELLS = 1 << 22
+_MOST_KEPT_CELLS = 1 << 19  # The working behind a matrix takes up to 40 times its memory.
 
 
 def prepared(rows: Floats, n_states: int) -> Gaps | Floats:
@@ -49,9 +51,12 @@ class Matrices:
         """A matrix for each distinct gap, and whether they are logs."""
         weights = np.empty((len(gaps), self.n_states, self.n_states))
         are_logs = np.zeros(len(gaps), bool)
-        for batch in gaps.batches(self.n_states):
-            found = self._exponentials(batch)
+        kept = []
+        for batch, found in self._worked_out(gaps):
             weights[batch.gaps], are_logs[batch.gaps] = found.weights, found.in_logs
+            if weights.size <= _MOST_KEPT_CELLS:
+                kept.append((batch, found))
+        gaps.working[threading.get_ident()] = self, kept
         if in_logs := in_logs or bool(are_logs.any()):
             with np.errstate(divide="ignore"):
                 np.log(weights, out=weights, where=~are_logs[:, None, None])
@@ -60,8 +65,9 @@ class Matrices:
     def sums(self, gaps: Gaps, pairs: Any) -> Statistics:
         """What the M step needs, from the expected moves across each distinct gap."""
         parts = []
-        for batch in gaps.batches(self.n_states):
-            jumps, times = self._exponentials(batch).expectations(pairs[batch.gaps])
+        owner, kept = gaps.working.pop(threading.get_ident(), (None, []))
+        for batch, found in (kept if owner == self else []) or self._worked_out(gaps):
+            jumps, times = found.expectations(pairs[batch.gaps])
             log_rates = self.log_rates(batch.offsets, batch.terms)
             parts.append(update.sums(jumps, times, log_rates, batch.offsets, batch.terms))
         statistics: Statistics = total(parts)
@@ -73,6 +79,7 @@ class Matrices:
         np.add.at(by_gap, gaps.index, pairs)
         return self.sums(gaps, by_gap)
 
-    def _exponentials(self, batch: Batch) -> Exponentials:
-        log_rates = self.log_rates(batch.offsets, batch.terms)
-        return Exponentials(log_rates, batch.groups, batch.lengths, batch.entered)
+    def _worked_out(self, gaps: Gaps) -> Iterator[tuple[Batch, Exponentials]]:
+        for batch in gaps.batches(self.n_states):
+            log_rates = self.log_rates(batch.offsets, batch.terms)
+            yield batch, Exponentials(log_rates, batch.groups, batch.lengths, batch.entered)
