@@ -16,7 +16,7 @@ from hmmx.data.alphabet import Alphabet, Name
 from hmmx.data.columns import read_column_names
 from hmmx.data.groups import Groups
 from hmmx.display import Displayed, Table
-from hmmx.emissions import Emissions
+from hmmx.emissions import Emissions, Regression
 from hmmx.emissions.base import Family
 from hmmx.emissions.tables import parameter_tables
 from hmmx.errors import HMMError, suggestion
@@ -96,6 +96,8 @@ class HMM(Parts[Family], Displayed):
         self.alphabet, start_part, transition_part = read_structure(
             start, transitions, end, states, _emitting(emissions, transitions)
         )
+        if columns is not None and isinstance(emissions, Regression):
+            emissions, columns = emissions.replace(response=columns), None
         self.columns = None if columns is None else _read_columns(columns, emissions)
         self.rescale = rescale is not False
         self.groups_of_states = None if groups is None else Groups.read(groups, self.alphabet)

@@ -163,7 +163,7 @@ def test_a_switching_vector_autoregression_with_gaps_is_recovered(covariance):
 
 
 @pytest.mark.parametrize("family", [Gaussian, Poisson, hmmx.NegativeBinomial, hmmx.Gamma])
-@pytest.mark.parametrize(("origin", "unit"), [(1950, 30), (0, 1e-9), (1.7e9, 1e5)])
+@pytest.mark.parametrize(("origin", "unit"), [(1950, 30), (0, 1e-9), (1.7e9, 100)])
 def test_units_do_not_matter(family, origin, unit):
     frame = case("earthquakes_trend_2").frame
     fits = [

@@ -59,7 +59,7 @@ def test_columns_without_an_order_have_no_quantiles():
     assert lower[:, 0].tolist() == [0, 0]
     assert (upper[:, 0] > 1).all()
     assert np.isnan(upper[:, 1]).all()
-    with pytest.raises(HMMError, match="no order"):
+    with pytest.raises(HMMError, match="no quantiles"):
         HMM(START, MOVES, angle).forecast([0.0]).quantile(0.5)
     with pytest.raises(HMMError, match="between 0 and 1"):
         forecast.interval(95)

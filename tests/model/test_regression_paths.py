@@ -63,6 +63,13 @@ def test_a_weight_is_a_repeat_and_unscored_steps_are_counted(frame):
     assert any(note.startswith("4 observations are unscored") for note in repeated.notes)
 
 
+def test_columns_may_name_the_response(frame):
+    data, family = frame.assign(spare=1.0), TRUTH.emissions.replace(response=None)
+    named = TRUTH.replace(emissions=family, columns="y")
+    assert named.log_likelihood(data) == TRUTH.log_likelihood(data)
+    assert hmmx.fit(data, FAMILY["y"], 1, columns="y").model.reads == ("y", "x")
+
+
 def test_select_finds_the_number_of_states(frame):
     assert hmmx.select(frame, FAMILY, [1, 2, 3]).best.model.n_states == 2
 

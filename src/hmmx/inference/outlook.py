@@ -8,7 +8,6 @@ linear autoregression, and the probabilities of symbols in context, stay exact e
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -86,7 +85,7 @@ class Outlook:
         found = [self._quantiles_of(each, levels, sequences) for each in self.ahead.variables]
         if all(each is None for each in found):
             name = self.model.emissions.family.replace("_", " ")
-            raise HMMError(f"{name} emissions have no order, and so no quantiles.")
+            raise HMMError(f"{name} emissions do not lie on a line, so they have no quantiles.")
         return self._side_by_side(found, len(levels))
 
     def _side_by_side(self, tables: list[Floats | None], depth: int) -> Floats:
@@ -157,14 +156,15 @@ class Outlook:
             rows = regression.rows_at(self._rollout.reader(steps), len(steps))
         weights = states[:, :n_exact].reshape(len(steps), family.n_states)
         result = np.empty((len(levels), *states.shape[:2], width))
-        with suppress(HMMError):
+        try:
             for table, level in zip(result, levels, strict=True) if n_exact else ():
                 found = mixture_quantile(family, rows, weights, level)
                 table[:, :n_exact] = found.reshape(len(states), n_exact, width)
-            for n, draws in self._draws(variable, sequences):
-                result[:, n, n_exact:] = np.quantile(draws, levels, axis=0, method="inverted_cdf")
-            return result
-        return None
+        except HMMError:  # The family has no distribution function.
+            return None
+        for n, draws in self._draws(variable, sequences):
+            result[:, n, n_exact:] = np.quantile(draws, levels, axis=0, method="inverted_cdf")
+        return result
 
     # Later steps
 

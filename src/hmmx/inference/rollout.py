@@ -141,7 +141,7 @@ class Rollout:
                 raise HMMError("the sample has exploded: its means grow without limit.") from None
         else:
             drawn = (
-                np.empty((0, family.n_features))
+                np.empty((0, family.n_features)[: min(family.n_features, 2)])
                 if family.has_formula
                 else family.sample(own, self._rng)
             )

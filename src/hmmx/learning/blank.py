@@ -13,6 +13,7 @@ from hmmx.data.columns import read_column_names
 from hmmx.emissions import Emissions
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
+from hmmx.emissions.regression import RegressionSpec
 from hmmx.errors import HMMError
 from hmmx.inference.problem import whole_number
 from hmmx.learning.data.examples import columns_in, survey, wordy
@@ -44,6 +45,8 @@ def blank_model(
     """
     is_valued = isinstance(family, Emissions) and transitions is not None
     spec = None if is_valued else as_spec(family)
+    if isinstance(spec, RegressionSpec) and named_columns is not None:
+        spec, named_columns = spec.with_response(named_columns), None
     if not (in_words := examples.collect(wordy)):
         raise HMMError("there are no observations to fit: the data is empty.")
     forms = {"start": start, "transitions": transitions}

@@ -17,12 +17,13 @@ from hmmx.data.sequences import Sequences, StepError
 from hmmx.emissions.base import Emissions, Reader
 from hmmx.emissions.independent import Independent, time_last
 from hmmx.emissions.numeric import standardise
+from hmmx.emissions.regression.centring import Centre, is_intercept_free
 from hmmx.emissions.regression.response import any_seen, observations, read_formula
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters import coefficients as shared
 from hmmx.parameters.constraints import Bounds, Constraint, Real
 from hmmx.parameters.derivatives import Derivatives, differences
-from hmmx.parameters.newton import inverse_root
+from hmmx.parameters.newton import inverse_root, newton_update
 from hmmx.parameters.rules import PseudoData, Rules
 from hmmx.parameters.ties import Tie
 from hmmx.sums import Statistics, by_blocks, total
@@ -78,7 +79,7 @@ class Regression(Emissions):
         for name in self._others:
             setattr(self, name, getattr(self._template, name))
             vars(self)["_typed"][name] = self._template.numbers[name]
-        self._typical: Floats | None = None  # The mean terms and offset, during a search.
+        self._typical: Floats | None = None  # The mean terms and offset in a search's data.
 
     # What the parameters are
 
@@ -127,6 +128,11 @@ class Regression(Emissions):
         changed = type(self)(self.kind, **{**self.parameters(), **self.numbers, **changes})
         column = self.response.column
         return changed if column is None else changed.in_column(column, self.response.observed)
+
+    def take(self, order: Sequence[int]) -> Self:
+        taken = super().take(order)
+        vars(taken)["_typical"] = self._typical
+        return taken
 
     def repeated(self, states: Integers) -> Self:
         twin = super().repeated(states)
@@ -281,6 +287,27 @@ class Regression(Emissions):
         found: Statistics = total(by_blocks(block, len(encoded), self.n_states * self.n_features))
         return found
 
+    @cached_property
+    def centre(self) -> Centre:
+        """What the sums of a fit are taken about: the typical row, if a search has found it."""
+        values = np.zeros(len(self.terms))
+        if self._typical is not None and self.formula.has_intercept:
+            values[1:] = self._typical[1:-1]
+        return Centre(values)
+
+    def newton_step(self, centred: Derivatives, rules: Rules) -> tuple[dict[str, Floats], Floats]:
+        """New values, and the coefficients' step about the centre, from derivatives about it."""
+        if not is_intercept_free(rules, self.coefficients):
+            updated = newton_update(self, self.with_prior(self.uncentred(centred), rules), rules)
+            return updated, self.centre.seen_from(updated["coefficients"] - self.coefficients)
+        updated = newton_update(self, self.with_prior(centred, rules), rules)
+        steps = updated["coefficients"] - self.coefficients
+        updated["coefficients"][..., 0] -= steps @ self.centre.values
+        return updated, steps
+
+    def uncentred(self, derivatives: Derivatives) -> Derivatives:
+        return derivatives | {COEFFICIENTS: self.centre.undone(derivatives[COEFFICIENTS])}
+
     def with_prior(self, derivatives: Derivatives, rules: Rules) -> Derivatives:
         blocks = shared.with_prior(rules, self.coefficients, derivatives[COEFFICIENTS])
         return derivatives | {COEFFICIENTS: blocks}
@@ -304,6 +331,9 @@ class Regression(Emissions):
         plain, y = self.plain, self.observed(sample)
         if plain.is_shifted_by_its_mean and len(y) > 2 * len(self.terms):
             terms, about_offset = self.design(sample), y - sample[:, -2:-1]
+            if self.formula.has_intercept:
+                terms = terms - self.term_moments(sample).means * (np.arange(len(self.terms)) > 0)
+                terms[~any_seen(y)] = 0
             root = inverse_root(terms.T @ terms)
             fitted = terms @ root @ (root.T @ (terms.T @ np.nan_to_num(about_offset)))
             y = about_offset - fitted + _PERFECT_FIT * y

@@ -11,7 +11,6 @@ from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.regression.family import COEFFICIENTS, Regression, products
 from hmmx.parameters import coefficients as shared
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
-from hmmx.parameters.newton import newton_update
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
@@ -25,10 +24,15 @@ class GeneralisedRegression(Regression):
     def derivatives(
         self, encoded: Floats, posteriors: Floats, with_information: bool
     ) -> Derivatives:
-        """Those by each step's predictor are passed on to the coefficients by the chain rule."""
+        return self.uncentred(self._about_the_centre(encoded, posteriors, with_information))
+
+    def _about_the_centre(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """The derivatives by each step's predictor pass to the coefficients by the chain rule."""
 
         def sums(rows: Floats, y: Floats, weights: Floats) -> Derivatives:
-            predictors, terms = self.predictors(rows), self.design(rows)
+            predictors, terms = self.predictors(rows), self.centre.subtracted(self.design(rows))
             slopes, information = self._by_predictors(predictors, y, weights)
             found: Derivatives = {
                 COEFFICIENTS: BlockDerivatives(
@@ -51,25 +55,32 @@ class GeneralisedRegression(Regression):
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         def sums(rows: Floats, _: Floats, weights: Floats) -> Statistics:
-            return {"count": weights.sum(axis=1), "products": products(self.design(rows), weights)}
+            terms = self.centre.subtracted(self.design(rows))
+            return {"count": weights.sum(axis=1), "products": products(terms, weights)}
 
         spread = self._summed(sums, encoded, posteriors)
-        return spread | {"derivatives": self.derivatives(encoded, posteriors, True)}
+        return spread | {"derivatives": self._about_the_centre(encoded, posteriors, True)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
-        updated = newton_update(self, self.with_prior(statistics["derivatives"], rules), rules)
+        updated, steps = self.newton_step(statistics["derivatives"], rules)
         if not self._has_units:  # Newton's method overshoots where a mean is far too small.
-            steps = (updated["coefficients"] - self.coefficients).reshape(-1, len(self.terms))
+            steps = steps.reshape(-1, len(self.terms))
             squares = np.einsum("bp,bpq,bq->b", steps, statistics["products"], steps)
             excess = np.sqrt(np.fmax(ratio(squares, statistics["count"]) / _LONGEST_STEP**2, 1))
-            steps /= excess.max() if rules.is_tied("coefficients") else excess[:, None]
-            updated["coefficients"] = self.coefficients + steps.reshape(self.coefficients.shape)
+            excess = excess.max() if rules.is_tied("coefficients") else excess[:, None]
+            change = (updated["coefficients"] - self.coefficients).reshape(steps.shape) / excess
+            updated["coefficients"] = self.coefficients + change.reshape(self.coefficients.shape)
         return self.unchecked(**updated)
 
     def runaway(self, statistics: Statistics, rules: Rules) -> Booleans:
         found = super().runaway(statistics, rules).reshape(-1, len(self.terms))
-        information = self.with_prior(statistics["derivatives"], rules)[COEFFICIENTS].information
+        derivatives = self.with_prior(self.uncentred(statistics["derivatives"]), rules)
+        information = derivatives[COEFFICIENTS].information
+        sums = self.centre.undone(
+            BlockDerivatives(np.zeros(found.shape), statistics["products"])
+        ).information
         assert information is not None
+        assert sums is not None
         is_held = shared.tied_entries(rules, self.coefficients)
         if (mask := rules.mask("coefficients")) is not None:
             is_held |= mask
@@ -77,7 +88,7 @@ class GeneralisedRegression(Regression):
         is_used = (statistics["count"] > _FEWEST_STEPS) & (self.plain.link is not IDENTITY)
         for row in np.flatnonzero(is_used):
             count, moving = statistics["count"][row], ~is_held.reshape(found.shape)[row]
-            squares = statistics["products"][row] / count
+            squares = sums[row] / count
             found[row] = shared.unbounded(information[[row]], squares, count, moving)
         return found.reshape(self.coefficients.shape)
 

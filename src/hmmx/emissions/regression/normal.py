@@ -12,7 +12,6 @@ from hmmx.emissions.gaussian import Gaussian
 from hmmx.emissions.regression.family import COEFFICIENTS, Regression, products
 from hmmx.emissions.regression.response import any_seen
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
-from hmmx.parameters.newton import newton_update
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics, by_blocks, total
 
@@ -53,7 +52,8 @@ class NormalRegression(Regression):
         shape = (self.n_states, self.n_features)
 
         def sums(rows: Floats, y: Floats, weights: Floats) -> Statistics:
-            terms, residuals = self.design(rows), (y - self.predictors(rows)).reshape(weights.shape)
+            terms = self.centre.subtracted(self.design(rows))
+            residuals = (y - self.predictors(rows)).reshape(weights.shape)
             weighted = residuals * weights
             return {
                 "count": weights.sum(axis=1).reshape(shape),
@@ -71,7 +71,7 @@ class NormalRegression(Regression):
         squares = np.empty((self.n_states, size, size))
         for state, residuals in enumerate(self._residuals(rows)):
             matrix[0, :width, :width] = self.plain.spreads[state]
-            joined = np.hstack([residuals.T, self.design(rows)])
+            joined = np.hstack([residuals.T, self.centre.subtracted(self.design(rows))])
             found = correlated.statistics(joined, weights[:, [state]], np.zeros((1, size)), matrix)
             squares[state] = found["squares"][0]
         return {
@@ -101,14 +101,13 @@ class NormalRegression(Regression):
     ) -> Derivatives:
         sums, spread = self.statistics(encoded, posteriors), (self.plain.spread_name,)
         by_spread = normal_update.derivatives(self.plain, self._about_zero(sums, sums["squares"]))
-        return self._by_coefficients(sums) | {spread: by_spread[spread]}
+        return self.uncentred(self._by_coefficients(sums)) | {spread: by_spread[spread]}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         """The objective is quadratic in the coefficients, so Newton's step lands on its peak."""
-        derivatives = self.with_prior(self._by_coefficients(statistics), rules)
-        coefficients = newton_update(self, derivatives, rules)["coefficients"]
+        updated, steps = self.newton_step(self._by_coefficients(statistics), rules)
         pulls, sums, before = statistics["pulls"], statistics["products"], statistics["squares"]
-        steps = (coefficients - self.coefficients).reshape(pulls.shape)
+        steps = steps.reshape(pulls.shape)
         # After a leap, the new squares are a small difference, so they are kept on the wide side.
         if self.plain.is_correlated:
             squares = before - steps @ (pulls - steps @ sums).mT - pulls @ steps.mT
@@ -118,7 +117,7 @@ class NormalRegression(Regression):
             squares, margins = before - np.vecdot(steps, 2 * pulls - moved), _NOISE * before
         squares = np.where((squares < margins) & (margins > 0), abs(squares) + margins, squares)
         spread = self.plain.update(self._about_zero(statistics, squares), rules)
-        return self.unchecked(coefficients=coefficients, **{spread.spread_name: spread.spreads})
+        return self.unchecked(**updated, **{spread.spread_name: spread.spreads})
 
     def _settled(self, encoded: Floats, posteriors: Floats, rules: Rules) -> Self:
         return self.update(self.statistics(encoded, posteriors), rules.for_update())

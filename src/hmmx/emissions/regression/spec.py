@@ -42,6 +42,9 @@ class RegressionSpec(Spec[Any]):
     def has_formula(self) -> bool:
         return True
 
+    def with_response(self, columns: Any) -> Self:
+        return replace(self, response=read_formula(self.formula, columns)[1])
+
     def in_column(self, name: str, observed: Sequence[str]) -> Self:
         return replace(self, response=self.response.in_column(name, tuple(observed), self.formula))
 
