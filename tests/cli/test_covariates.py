@@ -32,7 +32,7 @@ def test_every_command_agrees_with_the_library(command, tracks, family):
     scores = command.rows("score", "m.json", "tracks.csv", "--by", "id")
     assert float(scores[0]["log_likelihood"]) == pytest.approx(model.log_likelihood(tracks)[0])
 
-    Path("next.csv").write_text("site,z\nwood,2\nfield,-1\n")
+    Path("next.csv").write_text("Site,Z\nwood,2\nfield,-1\n")
     pd.DataFrame(tracks[0]).to_csv("one.csv", index=False)
     ahead = command.rows("forecast", "m.json", "one.csv", "--covariates", "next.csv")
     forecast = model.forecast(tracks[0], covariates={"site": ["wood", "field"], "z": [2, -1]})

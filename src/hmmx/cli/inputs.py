@@ -77,7 +77,7 @@ def read_coming(model: HMM, path: Path | None, options: Options) -> Any:
         return None
     if not names:
         raise HMMError("This model reads no covariates. Leave out --covariates.")
-    options = {**options, "columns": names[:1], "covariates": names[1:], "skip": None}
+    options = {**options, "columns": names[:1], "covariates": names}
     sequences = read_data([path], **options).sequences
     return sequences if options.get("by") else sequences[0]
 

@@ -231,6 +231,8 @@ class _Reader:
             if isinstance(symbolic, list):
                 settings["symbolic"] = [n for n, name in enumerate(columns) if name in symbolic]
         self.request = Request(**settings)
+        # A formula finds a column by its exact name, however the header spells it.
+        self._titles |= {fold(name): name for name in self.request.covariates}
 
     def _needs(self, model: HMM, columns: Sequence[str], more: Sequence[str]) -> dict[str, Any]:
         parts = columns_of(model.emissions)
