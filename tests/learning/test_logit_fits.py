@@ -179,6 +179,13 @@ def test_coefficients_that_run_off_are_reported_and_a_prior_holds_them():
     assert not held.runaway
 
 
+def test_the_last_observation_may_drive_the_next_move():
+    x = {"y": simulated(1, 100)[0].values["y"]}
+    fit = hmmx.fit(x, Gaussian, 2, columns="y", transitions="~ lag(y)")
+    assert fit.log_likelihood == pytest.approx(fit.model.log_likelihood(x))
+    assert fit.log_likelihood > hmmx.fit(x, Gaussian, 2).log_likelihood
+
+
 def test_bad_input_is_named():
     frame = pd.DataFrame(simulated(1, 50)[0][0]).assign(twice=lambda f: 2 * f.z)
     for options, message in [
@@ -186,6 +193,7 @@ def test_bad_input_is_named():
         ({"transitions": "~ z"}, r"no formula reads the columns \('y', 'twice'\)"),
         ({"transitions": "~ twise", "columns": "y"}, "'twise'.*Did you mean 'twice'"),
         ({"start": "~ z", "columns": "y"}, "2 terms, but only 1 row"),
+        ({"transitions": "~ y", "columns": "y"}, r"same step.*lag\(y\)"),
         ({"start": "~ z", "stationary": True}, "not both"),
     ]:
         with pytest.raises(HMMError, match=message):

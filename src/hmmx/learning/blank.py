@@ -51,17 +51,20 @@ def blank_model(
         raise HMMError("there are no observations to fit: the data is empty.")
     forms = {"start": start, "transitions": transitions}
     forms = {name: each for name, each in forms.items() if isinstance(each, ChainSpec)}
-    covariates = [name for each in forms.values() for name in each.reads]
-    columns = None if (spec or family).names_its_columns else column_names_in(examples, covariates)
-    if named_columns is not None:
-        if (spec or family).names_its_columns:
+    columns = None
+    if (spec or family).names_its_columns:
+        if named_columns is not None:
             raise HMMError("columns is for one family. These emissions name their own.")
+    elif named_columns is not None:
         columns = read_column_names(named_columns)
-    elif spec and len(columns or ()) > 1 and any(isinstance(f, LogitSpec) for f in forms.values()):
-        raise HMMError(
-            f"no formula reads the columns {columns!r:.200}, and any of them could be a spare "
-            "covariate. Say which hold the observations, with columns= or a dict of families."
-        )
+    else:
+        columns = column_names_in(examples, [name for f in forms.values() for name in f.reads])
+        has_formula = any(isinstance(each, LogitSpec) for each in forms.values())
+        if spec and has_formula and len(columns or ()) > 1:
+            raise HMMError(
+                f"no formula reads the columns {columns!r:.200}, and any of them could be a spare "
+                "covariate. Say which hold the observations, with columns= or a dict of families."
+            )
     found = total(examples.collect(partial(survey, spec, forms, total(in_words), columns)))
 
     valued = [each for each in (transitions, family) if isinstance(each, Part)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.data.formulas import Formula, TermMoments
+from hmmx.emissions import Columns
 from hmmx.emissions.regression.nesting import regressions_in
 from hmmx.errors import HMMError
 from hmmx.learning.data.dataset import Dataset
@@ -74,12 +75,27 @@ def check_terms(model: HMM, data: Dataset, rules: Rules) -> None:
     """Refuse collinear terms, unless a prior or a frozen value may tell them apart."""
     if not model.reads:
         return
+    _refuse_reading_ahead(model)
     declared = model.declared()
     for path, moments in total(data.visit(partial(_term_moments, model))).items():
         part, _, values, constraint = declared[path]
         is_free = constraint.can_move(values) & ~rules.fixed.get(path, np.False_)
         if path not in rules.prior and is_free.all(axis=-1).any():
             part.formula.check_independent(moments)  # type: ignore[attr-defined]
+
+
+def _refuse_reading_ahead(model: HMM) -> None:
+    """A state that is chosen by its own observation would explain that observation twice."""
+    observed = model.columns or (
+        model.emissions.columns if isinstance(model.emissions, Columns) else ()
+    )
+    for name, part in model.chain_parts.items():
+        for column, lag in part.formula.reads if isinstance(part, Logit) else ():
+            if column in observed and not lag:
+                raise HMMError(
+                    f"the formula for the {name} reads {column!r}, which is the observation at "
+                    f"that same step. For the observation before it, write lag({column})."
+                )
 
 
 def _term_moments(model: HMM, _: int, shard: Shard) -> dict[str, TermMoments]:
