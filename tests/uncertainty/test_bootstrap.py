@@ -48,8 +48,38 @@ def test_states_that_change_places_are_matched_unless_the_options_tell_them_apar
         refitter = refits.Refitter(fit._setting)
         refitter.start = refitter.start.unchecked(rates=np.array([8.0, 2.0]))
         pattern, rng = pattern_of(fit._setting), np.random.default_rng(0)
-        model = bootstrap._refit(fit.model, pattern, refitter, rng).model
-        assert model.emissions.rates.argsort().tolist() == expected
+        [refit] = bootstrap._refits(fit.model, pattern, refitter, [rng])
+        assert refit.model.emissions.rates.argsort().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        *((name, {}) for name in ("poisson", "gaussian", "diagonal", "gamma", "bernoulli")),
+        ("poisson", {"stationary": True}),
+        ("gaussian", {"fixed": {"means": [True, False], "transitions": [[1, 1], [0, 0]]}}),
+        ("shared variance", {"weights": [2.5, 1]}),
+        ("two columns", {}),
+    ],
+)
+def test_refits_in_lockstep_reach_what_they_do_one_at_a_time(name, options):
+    others = {
+        "shared variance": hmmx.Gaussian([0, 4], [1, 1], tied=True),
+        "two columns": hmmx.Columns({"n": COUNTS.emissions, "turn": EXAMPLES["von mises"].family}),
+    }
+    model = HMM([0.5, 0.5], MOVES, others.get(name) or EXAMPLES[name].family)
+    steps = model.sample(160, rng=0).observations.tolist()
+    x = Sequences([steps[:100], [*steps[100:130], None, *steps[130:]]])
+    fit = hmmx.fit(x, model, tol=1e-8, **options)
+    pattern, refitter = pattern_of(fit._setting), refits.Refitter(fit._setting)
+    shards = [simulate(fit.model, pattern, np.random.default_rng(n))[0] for n in range(16)]
+    together = refitter.many(shards)
+    assert sum(each.posteriors is not None for each in together) >= 8
+    for refit, shard in zip(together, shards, strict=True):
+        alone = refitter.from_the_fit(shard)
+        assert refit.log_likelihood == pytest.approx(alone.log_likelihood, abs=1e-4)
+        for path, values in alone.model.arrays().items():
+            assert_allclose(refit.model.arrays()[path], values, rtol=0.01, atol=0.005)
 
 
 def test_a_refit_can_leave_a_boundary():

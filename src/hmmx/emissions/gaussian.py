@@ -184,6 +184,11 @@ class Gaussian(Independent):
 
         return stats.norm(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
 
+    def terms(self, x: Floats) -> dict[str, Floats]:
+        """For independent features. `statistics` has a kernel for the same sums."""
+        deviations = x - self.over_time(self.means)
+        return {"total": deviations, "squares": deviations**2}
+
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         """Moments about the present means, which keep their digits under any offset."""
         if self.is_correlated:

@@ -120,12 +120,12 @@ class Independent(Emissions):
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         if not self.has_closed_form:
             return super().statistics(encoded, posteriors)
+        return self._summed(self.summed_terms, encoded, posteriors)
 
-        def sums(x: Floats, weights: Floats) -> Statistics:
-            terms = {"count": np.ones(x.shape), **self.terms(x)}
-            return {name: np.einsum("...t,...t", term, weights) for name, term in terms.items()}
-
-        return self._summed(sums, encoded, posteriors)
+    def summed_terms(self, x: Floats, weights: Floats) -> Statistics:
+        """What `update` takes, from D×T values and weights that broadcast to K×D×T."""
+        terms = {"count": np.ones(x.shape), **self.terms(x)}
+        return {name: np.einsum("...t,...t", term, weights) for name, term in terms.items()}
 
     def derivatives(
         self, encoded: Floats, posteriors: Floats, with_information: bool

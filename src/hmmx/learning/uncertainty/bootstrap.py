@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from hmmx.learning.e_step import e_step
 from hmmx.learning.objective import Objective
 from hmmx.learning.uncertainty import answers
 from hmmx.learning.uncertainty.answers import Flat, Spread, Uncertainty, unwrapped
-from hmmx.learning.uncertainty.refits import Refitter, replicate
+from hmmx.learning.uncertainty.refits import Refit, Refitter, batch_size, replicate
 from hmmx.learning.uncertainty.simulation import pattern_of, simulate
 from hmmx.learning.uncertainty.wald import delta_method
 from hmmx.model import HMM
@@ -28,12 +28,6 @@ if TYPE_CHECKING:
     from hmmx.learning.results import Fit
 
 _ROUNDING = 1e-12
-
-
-class _Refit(NamedTuple):
-    model: HMM
-    has_converged: bool
-    is_floored: bool
 
 
 class Bootstrap(Uncertainty):
@@ -48,9 +42,15 @@ class Bootstrap(Uncertainty):
     def __init__(self, fit: Fit, n: int, rng: Any, progress: bool) -> None:
         super().__init__(setting := fit._setting, fit._overview)
         self.fit = fit
-        pattern = pattern_of(setting)
-        one = partial(_refit, setting.model, pattern, Refitter(setting))
-        refits = replicate(one, n, rng, len(pattern.data.values) * fit.model.n_states, progress)
+        pattern, refitter = pattern_of(setting), Refitter(setting)
+        refits = replicate(
+            partial(_refits, setting.model, pattern, refitter),
+            n,
+            rng,
+            n_together=batch_size(refitter.objective, pattern),
+            n_cells=len(pattern.data.values) * fit.model.n_states,
+            is_shown=progress,
+        )
         self.models = tuple(each.model for each in refits)
         self.n_unconverged = sum(not each.has_converged for each in refits)
         self.n_floored = sum(each.is_floored for each in refits)
@@ -111,22 +111,29 @@ class Bootstrap(Uncertainty):
         return [sentence for sentence, applies in sentences.items() if applies]
 
 
-def _refit(truth: HMM, pattern: Shard, refitter: Refitter, rng: np.random.Generator) -> _Refit:
-    shard, states = simulate(truth, pattern, rng)
-    climb, has_converged = refitter.from_the_fit(shard)
-    model, order = climb.model, _best_order(climb.model, shard, states)
-    if order != sorted(order):
+def _refits(
+    truth: HMM, pattern: Shard, refitter: Refitter, generators: list[np.random.Generator]
+) -> list[Refit]:
+    shards, paths = zip(*(simulate(truth, pattern, rng) for rng in generators), strict=True)
+    found = zip(refitter.many(shards), shards, paths, strict=True)
+    return [_matched(refit, refitter.objective, shard, states) for refit, shard, states in found]
+
+
+def _matched(refit: Refit, objective: Objective, shard: Shard, states: Integers) -> Refit:
+    model, posteriors = refit.model, refit.posteriors
+    if posteriors is None:
+        posteriors = smoothed(Problem(model, shard))
+    if (order := _best_order(posteriors, states)) != sorted(order):
         with suppress(HMMError):  # Labels may rule the other order out.
-            if _is_as_good(
-                other := model.take(order), refitter.objective, shard, climb.objectives[-1]
-            ):
+            reached = objective.value(model, refit.log_likelihood)
+            if _is_as_good(other := model.take(order), objective, shard, reached):
                 model = other
-    return _Refit(model, has_converged, bool(climb.bounded))
+    return refit._replace(model=model, posteriors=None)
 
 
-def _best_order(model: HMM, shard: Shard, states: Integers) -> list[int]:
+def _best_order(posteriors: Floats, states: Integers) -> list[int]:
     """For each true state, the refitted one that takes its steps. Any family can be matched so."""
-    posteriors, size = smoothed(Problem(model, shard)), model.n_states
+    size = posteriors.shape[1]
     shared = np.array([np.bincount(states, column, size) for column in posteriors.T]).T
     if (shared.diagonal() >= shared.max(axis=1)).all():
         return list(range(size))

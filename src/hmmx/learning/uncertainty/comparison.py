@@ -13,7 +13,7 @@ from hmmx.arrays import Floats
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.data.shard import Shard
 from hmmx.learning.results import Fit
-from hmmx.learning.uncertainty.refits import Refitter, replicate
+from hmmx.learning.uncertainty.refits import Refitter, batch_size, replicate
 from hmmx.learning.uncertainty.setting import Setting
 from hmmx.learning.uncertainty.simulation import pattern_of, simulate
 from hmmx.parameters.constraints import Real
@@ -185,13 +185,18 @@ def _null_statistics(
 ) -> Floats:
     pattern, small, large = pattern_of(null), Refitter(null), Refitter(full)
 
-    def one(rng: np.random.Generator) -> float:
-        shard, _ = simulate(null.model, pattern, rng)
-        before = small.from_the_fit(shard)[0].history[-1]
-        after = large.from_the_fit(shard)[0].history[-1]
+    def statistics(generators: list[np.random.Generator]) -> list[float]:
+        shards = [simulate(null.model, pattern, each)[0] for each in generators]
+        before = np.array([each.log_likelihood for each in small.many(shards)])
+        after = np.array([each.log_likelihood for each in large.many(shards)])
         if not is_regular:  # States that the data does not need have many maxima.
-            after = max(after, large.from_many_starts(shard, rng).history[-1])
-        return max(2 * (after - before), 0)
+            climbs = map(large.from_many_starts, shards, generators)
+            after = np.maximum(after, [climb.history[-1] for climb in climbs])
+        found: list[float] = np.maximum(2 * (after - before), 0).tolist()
+        return found
 
-    size = len(pattern.data.values) * full.model.n_states
-    return np.array(replicate(one, n, rng, size, progress))
+    n_together = batch_size(large.objective, pattern) if is_regular else 1
+    n_cells = len(pattern.data.values) * full.model.n_states
+    return np.array(
+        replicate(statistics, n, rng, n_together=n_together, n_cells=n_cells, is_shown=progress)
+    )
