@@ -17,6 +17,7 @@ nav:
       - functional.md
       - autodiff.md
       - fitting.md
+      - uncertainty.md
       - search.md
       - families.md
       - continuous-time.md

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from families import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
@@ -11,7 +12,7 @@ from scipy import stats
 import hmmx
 from hmmx import HMM, HMMError, Sequences
 from hmmx.learning.uncertainty import bootstrap, refits
-from hmmx.learning.uncertainty.simulation import pattern_of, simulate
+from hmmx.learning.uncertainty.simulation import Simulator, pattern_of
 
 MOVES = [[0.9, 0.1], [0.2, 0.8]]
 COUNTS = HMM("stationary", MOVES, hmmx.Poisson([2.0, 8.0]))
@@ -19,7 +20,7 @@ X = COUNTS.sample(500, rng=0).observations
 
 
 def simulated(fit):
-    return simulate(fit.model, pattern_of(fit._setting), np.random.default_rng(0))
+    return Simulator(fit._setting).simulate(np.random.default_rng(0))
 
 
 def test_on_ample_data_the_bootstrap_agrees_with_the_curvature():
@@ -47,8 +48,8 @@ def test_states_that_change_places_are_matched_unless_the_options_tell_them_apar
         fit = hmmx.fit(X, COUNTS, fixed=fixed)
         refitter = refits.Refitter(fit._setting)
         refitter.start = refitter.start.unchecked(rates=np.array([8.0, 2.0]))
-        pattern, rng = pattern_of(fit._setting), np.random.default_rng(0)
-        [refit] = bootstrap._refits(fit.model, pattern, refitter, [rng])
+        simulator, rng = Simulator(fit._setting), np.random.default_rng(0)
+        [refit] = bootstrap._refits(simulator, refitter, [rng])
         assert refit.model.emissions.rates.argsort().tolist() == expected
 
 
@@ -71,8 +72,8 @@ def test_refits_in_lockstep_reach_what_they_do_one_at_a_time(name, options):
     steps = model.sample(160, rng=0).observations.tolist()
     x = Sequences([steps[:100], [*steps[100:130], None, *steps[130:]]])
     fit = hmmx.fit(x, model, tol=1e-8, **options)
-    pattern, refitter = pattern_of(fit._setting), refits.Refitter(fit._setting)
-    shards = [simulate(fit.model, pattern, np.random.default_rng(n))[0] for n in range(16)]
+    simulator, refitter = Simulator(fit._setting), refits.Refitter(fit._setting)
+    shards = [simulator.simulate(np.random.default_rng(n))[0] for n in range(16)]
     together = refitter.many(shards)
     assert sum(each.posteriors is not None for each in together) >= 8
     for refit, shard in zip(together, shards, strict=True):
@@ -114,6 +115,15 @@ def test_labels_reveal_the_simulated_states_at_the_same_steps():
     assert (allowed[::3].sum(axis=1) == 1).all()
     assert allowed[1::3].all()
     assert (allowed[2::3, 1] == allowed[2::3, 2]).all()
+
+
+def test_a_label_that_names_a_group_reveals_the_simulated_group():
+    groups = {"low": [0, 1], "high": [2, 3]}
+    model = HMM("uniform", np.full((5, 5), 0.2), hmmx.Poisson([1, 2, 4, 8, 9]), groups=groups)
+    fit = hmmx.fit(X[:60], model, labels=["low", "high", 4] * 20, max_iter=0)
+    shard, states = simulated(fit)
+    assert_array_equal(shard.labels.allowed(), states[:, None] // 2 == np.arange(5) // 2)
+    assert len(fit.bootstrap(2)) == 2
 
 
 def test_a_weight_stands_for_that_many_sequences():
@@ -165,3 +175,64 @@ def test_fits_that_cannot_be_compared_are_refused():
     for complaint, fits in complaints.items():
         with pytest.raises(HMMError, match=complaint):
             hmmx.compare(*fits)
+
+
+LOGIT = hmmx.Logit("~ z", [[[0, 0], [-2, 1]], [[-1.5, -1], [0, 0]]])
+LAGGED = hmmx.Gaussian(
+    formula="y ~ lag(y) + z", coefficients=[[0, 0.6, 1], [4, 0.2, 0]], variances=[1, 1]
+)
+CONTEXTS = [[[0.7, 0.3, 0], [0.4, 0.6, 0], [0.5, 0.5, 0]], [[0, 0, 1]] * 3]
+WITH_FORMULAS = {
+    "transitions": HMM("uniform", LOGIT, COUNTS.emissions, columns="y"),
+    "lagged regression": HMM("uniform", MOVES, LAGGED),
+    "steered": HMM(
+        "uniform",
+        hmmx.Logit("~ lag(y)", [[[0, 0], [-3, 0.4]], [[0, -0.2], [0, 0]]]),
+        hmmx.Columns({"y": COUNTS.emissions}),
+    ),
+    "rates": HMM("uniform", hmmx.Rates([[0, 2], [4, 0]], "t"), COUNTS.emissions, columns="y"),
+    "durations": HMM(
+        "uniform",
+        hmmx.Durations([[0, 1], [1, 0]], hmmx.Poisson([6, 3])),
+        COUNTS.emissions,
+        columns="y",
+    ),
+    "hamilton": HMM("uniform", MOVES, hmmx.Autoregressive([0, 5], [1, 1], [0.5]), columns="y"),
+    "order": HMM("uniform", MOVES, hmmx.Categorical(CONTEXTS, order=1), columns="y"),
+}
+
+
+def tracks(model, has_gaps=True):
+    z = np.random.default_rng(0).normal(size=600)
+    frame = pd.DataFrame({"z": z, "t": np.cumsum(z**2) / 20, "id": np.arange(600) // 35})
+    drawn = model.sample(rng=0, covariates=Sequences.from_frame(frame, "id")).observations.values
+    frame["y"] = drawn["y"] if drawn.dtype.names else drawn
+    if has_gaps:
+        frame["y"] = frame["y"].mask(frame.index % 20 == 7)
+    return Sequences.from_frame(frame, "id")
+
+
+@pytest.mark.parametrize("name", WITH_FORMULAS)
+def test_the_bootstrap_keeps_covariates_and_feeds_lags_their_own_draws(name):
+    model = WITH_FORMULAS[name]
+    fit = hmmx.fit(tracks(model, has_gaps=name != "steered"), model, fixed="start")
+    pattern, (shard, _) = pattern_of(fit._setting), simulated(fit)
+    assert_array_equal(shard.data.offsets, pattern.data.offsets)
+    assert_array_equal(*(model.emissions.missing_steps(s.data.values) for s in (shard, pattern)))
+    refitted = fit.bootstrap(30)
+    for path, errors in fit.standard_errors.items():
+        centre = np.median([each.arrays()[path] for each in refitted.models], axis=0)
+        assert (abs(centre - fit.model.arrays()[path]) <= errors + 1e-12).all()
+        lower, upper = refitted.intervals(0.68)[path]
+        assert_allclose((upper - lower) / 2, errors, rtol=0.7, atol=1e-12)
+
+
+def test_a_covariate_is_tested_by_chi_squared_and_the_bootstrap_agrees():
+    x = tracks(HMM("uniform", MOVES, hmmx.Gaussian([0, 4], [1, 1]), columns="y"))
+    plain = hmmx.fit(x, {"y": hmmx.Gaussian}, 2)
+    on_moves = hmmx.fit(x, {"y": hmmx.Gaussian}, 2, transitions="~ z")
+    on_means = hmmx.fit(x, {"y": hmmx.Gaussian.spec(formula="~ z")}, 2)
+    for larger in on_moves, on_means:
+        assert hmmx.compare(plain, larger).method == "chi-squared"
+        drawn = hmmx.compare(plain, larger, method="bootstrap", n=30).null_statistics
+        assert stats.kstest(drawn, stats.chi2(2).cdf).pvalue > 0.01

@@ -73,7 +73,7 @@ def test_a_zero_from_the_data_is_a_boundary_and_a_structural_one_is_left_out():
 def test_infinity_is_a_boundary_too(family, x, name):
     fit = hmmx.fit(x, family, 1)
     assert marked(fit, "on a boundary") == {name}
-    assert_allclose(fit.summary().rows[2].standard_error, x.std() / 300**0.5, rtol=0.5)
+    assert_allclose(fit.summary().rows[0].standard_error, x.std() / 300**0.5, rtol=0.5)
 
 
 def test_a_spread_on_a_floor_is_held():

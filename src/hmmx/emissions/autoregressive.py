@@ -70,6 +70,9 @@ class Autoregressive(Emissions):
     def axes(self, name: str, states: Alphabet) -> tuple[Alphabet | None, ...]:
         return (None,) if name == "ar" else (states,)
 
+    def reported(self) -> dict[str, Floats]:
+        return {"standard_deviations": np.sqrt(self.variances)}
+
     def ties(self) -> list[Tie]:
         return [{"variances": across_states(self.variances.shape)}] if self.tied else []
 

@@ -34,3 +34,7 @@ def variables_of(
         columns = regression.response.known_columns(regression.formula, found)
     unnamed = tuple(f"observation_{n}" for n in range(emissions.n_features))
     return [Variable(emissions, columns or (unnamed if len(unnamed) > 1 else ("observation",)))]
+
+
+def has_any_formula(emissions: Emissions) -> bool:
+    return any(each.family.has_formula for each in variables_of(emissions, None))

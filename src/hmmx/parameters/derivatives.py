@@ -97,7 +97,8 @@ def differences(
 
     def changes(shifts: Floats) -> tuple[Floats, Floats]:
         up, down = log_densities(shifts) - centre, log_densities(-shifts) - centre
-        is_usable = np.isfinite(up + down)  # An impossible observation has no weight.
+        # An observation with no weight may be impossible, or so unlikely that its slope overflows.
+        is_usable = np.isfinite(up + down) & (weights != 0)
         return np.where(is_usable, up, 0), np.where(is_usable, down, 0)
 
     with np.errstate(all="ignore"):

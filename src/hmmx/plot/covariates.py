@@ -9,7 +9,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from hmmx.arrays import Floats
 from hmmx.data.formulas import Formula
@@ -36,7 +35,6 @@ Kind = Literal["transitions", "stationary", "start"]
 
 _POINTS = 101
 _MOST_PANELS = 12
-_EDGE = 1e-12
 
 
 class Sweep(NamedTuple):
@@ -136,9 +134,8 @@ def probabilities(
     find = _curves(kind, sweep.terms(part.formula)[0])
     curves = [find(hmm)]
     if level is not None and not isinstance(model, HMM):
-        # Intervals for the log odds keep the bands between 0 and 1.
-        found = model.estimate(lambda each: logit(find(each).clip(_EDGE, 1 - _EDGE)), level)
-        curves += [expit(found.lower), expit(found.upper)]
+        found = model.estimate(find, level)
+        curves += [found.lower, found.upper]
 
     if kind != "transitions":
         figure = canvas(figure, 6.5, 4.2)

@@ -17,6 +17,7 @@ from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.part import Part
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics
+from hmmx.transitions.longrun import unique_stationary_distribution
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -149,6 +150,14 @@ class Transitions(ChainPart):
             f"{type(self).__name__} transitions change from step to step, so there is no one "
             "stationary distribution."
         )
+
+    def reported(self) -> dict[str, Floats]:
+        try:
+            states = Alphabet.numbered(self.n_states, "state")
+            shares = unique_stationary_distribution(self.long_run_matrix(), self.end, states)
+        except HMMError:  # There may be no long run, or more than one.
+            return {}
+        return {"long_run_shares": shares}
 
     @abstractmethod
     def statistics(self, found: engine.Expectations, prepared: Any) -> Statistics:

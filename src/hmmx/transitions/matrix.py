@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,14 +12,12 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
-from hmmx.errors import HMMError
 from hmmx.parameters.constraints import Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.reading import Index, Numbers, is_sparse
 from hmmx.parameters.rules import Rules, Tally
 from hmmx.sums import Statistics
 from hmmx.transitions.base import Transitions
-from hmmx.transitions.longrun import unique_stationary_distribution
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -87,11 +84,8 @@ class Matrix(Transitions):
         rows = self._rows["transitions"]
         # The sum of the ways out keeps its digits, where 1 − P(stay) would lose them.
         leaving = rows.row_sums(self.transitions * (targets != rows.by_entry(states)))
-        found = {"mean_stays": 1 / (leaving if self.end is None else leaving + self.end)}
-        with suppress(HMMError):  # There may be no long run, or more than one.
-            names = Alphabet.numbered(self.n_states, "state")
-            found["long_run_shares"] = unique_stationary_distribution(self.matrix, self.end, names)
-        return found
+        stays = 1 / (leaving if self.end is None else leaving + self.end)
+        return {"mean_stays": stays} | super().reported()
 
     def as_attribute(self) -> Any:
         return self.matrix

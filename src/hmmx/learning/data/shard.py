@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hmmx.arrays import Floats, Integers
+from hmmx.data.columns import names_of_columns, table_with
+from hmmx.data.frames import from_columns
 from hmmx.data.labels import Labels
-from hmmx.data.sequences import Sequences
+from hmmx.data.sequences import Sequences, flat
 from hmmx.emissions import Emissions
+from hmmx.emissions.numeric import encode_numbers
+from hmmx.emissions.variables import has_any_formula, variables_of
 from hmmx.engine.threads import parallel_map
 from hmmx.learning.data.examples import read_weights
 from hmmx.learning.data.partitions import Examples
@@ -38,15 +42,20 @@ class Summary(NamedTuple):
 
 @dataclass(frozen=True)
 class Shard(Encoded):
-    """Encoded sequences, with any weights for them."""
+    """Encoded sequences, with any weights for them.
+
+    Attributes:
+        table: for a model with covariates, the columns as they were given, to simulate from.
+    """
 
     weights: Floats | None = None
+    table: NDArray[Any] | None = None
 
     @classmethod
     def read(cls, model: HMM, _: int, examples: Examples) -> Shard:
         encoded = model.encode(examples.x, examples.labels)
         weights = read_weights(examples.weights, len(encoded.data), encoded.data.ids)
-        shard = cls(**vars(encoded), weights=weights)
+        shard = cls(**vars(encoded), weights=weights, table=_columns_read(model, examples.x))
         # A sequence with no weight is left out, since it may be impossible.
         return shard if weights is None or weights.all() else shard._take(np.flatnonzero(weights))
 
@@ -66,11 +75,20 @@ class Shard(Encoded):
             for name in shards[0].covariates
         }
         data = Sequences.from_offsets(values, np.cumulative_sum(lengths, include_initial=True))
-        return cls(data, labels, covariates, weights=weights)
+        tables = [each.table for each in shards if each.table is not None]
+        table = np.asarray(Sequences(tables).values) if tables else None
+        return cls(data, labels, covariates, weights=weights, table=table)
+
+    def rows(
+        self, steps: slice | Integers, offsets: ArrayLike, ids: Sequence[Any] | None = None
+    ) -> Self:
+        shard = super().rows(steps, offsets, ids)
+        return shard if self.table is None else replace(shard, table=self.table[steps])
 
     @property
     def n_bytes(self) -> int:
-        return int(self.data.values.nbytes + sum(each.nbytes for each in self.covariates.values()))
+        arrays = self.data.values, self.table, *self.covariates.values()
+        return sum(each.nbytes for each in arrays if each is not None)
 
     def copy(self) -> Shard:
         """One that shares no array with the data as it was given."""
@@ -80,6 +98,7 @@ class Shard(Encoded):
             data=Sequences.from_offsets(data.values.copy("K"), data.offsets.copy(), data.ids),
             labels=None if labels is None else Labels(labels.codes.copy(), labels.sets),
             covariates={name: each.copy("K") for name, each in self.covariates.items()},
+            table=None if self.table is None else self.table.copy(),
         )
 
     def known_states(self, n_states: int) -> Integers:
@@ -147,6 +166,19 @@ class Shard(Encoded):
         if _WORTH_THREADS < size < _WORTH_SPLITTING:
             return parallel_map(expect, requests)
         return list(map(expect, requests))
+
+
+def _columns_read(model: HMM, x: Any) -> NDArray[Any] | None:
+    """The observations and covariates in one table, if the model has any covariates."""
+    if not (model.reads or has_any_formula(model.emissions)):
+        return None
+    found = names_of_columns(x)
+    variables = variables_of(model.emissions, model.columns, found)
+    observed = [name for each in variables for name in each.columns]
+    if found is None:  # Data without names is the observations, in order.
+        return from_columns(dict(zip(observed, encode_numbers(flat(x)).T, strict=True)))
+    table: NDArray[Any] = table_with(x, [*observed, *model.reads]).values
+    return table
 
 
 def _ranks(values: NDArray[Any]) -> Integers:

@@ -20,7 +20,7 @@ from hmmx.learning.objective import Objective
 from hmmx.learning.uncertainty import answers
 from hmmx.learning.uncertainty.answers import Flat, Spread, Uncertainty, unwrapped
 from hmmx.learning.uncertainty.refits import Refit, Refitter, batch_size, replicate
-from hmmx.learning.uncertainty.simulation import pattern_of, simulate
+from hmmx.learning.uncertainty.simulation import Simulator
 from hmmx.learning.uncertainty.wald import delta_method
 from hmmx.model import HMM
 
@@ -42,9 +42,10 @@ class Bootstrap(Uncertainty):
     def __init__(self, fit: Fit, n: int, rng: Any, progress: bool) -> None:
         super().__init__(setting := fit._setting, fit._overview)
         self.fit = fit
-        pattern, refitter = pattern_of(setting), Refitter(setting)
+        simulator, refitter = Simulator(setting), Refitter(setting)
+        pattern = simulator.pattern
         refits = replicate(
-            partial(_refits, setting.model, pattern, refitter),
+            partial(_refits, simulator, refitter),
             n,
             rng,
             n_together=batch_size(refitter.objective, pattern),
@@ -86,9 +87,8 @@ class Bootstrap(Uncertainty):
         has_error = np.isin(remarks, ["", answers.FIXED]) | can_vary
 
         def interval(level: float) -> tuple[Floats, Floats]:
-            shares = (1 - level) / 2, (1 + level) / 2
-            ends = np.quantile(draws, shares, axis=0, method="closest_observation")
-            lower, upper = np.where(has_error, ends, np.nan)
+            rank = max(round((len(draws) + 1) * (1 - level) / 2), 1)  # From either end.
+            lower, upper = np.where(has_error, np.sort(draws, axis=0)[[rank - 1, -rank]], np.nan)
             return lower, upper
 
         return Spread(values, np.where(has_error, errors, np.nan), remarks, interval)
@@ -112,9 +112,9 @@ class Bootstrap(Uncertainty):
 
 
 def _refits(
-    truth: HMM, pattern: Shard, refitter: Refitter, generators: list[np.random.Generator]
+    simulator: Simulator, refitter: Refitter, generators: list[np.random.Generator]
 ) -> list[Refit]:
-    shards, paths = zip(*(simulate(truth, pattern, rng) for rng in generators), strict=True)
+    shards, paths = zip(*map(simulator.simulate, generators), strict=True)
     found = zip(refitter.many(shards), shards, paths, strict=True)
     return [_matched(refit, refitter.objective, shard, states) for refit, shard, states in found]
 
@@ -122,7 +122,8 @@ def _refits(
 def _matched(refit: Refit, objective: Objective, shard: Shard, states: Integers) -> Refit:
     model, posteriors = refit.model, refit.posteriors
     if posteriors is None:
-        posteriors = smoothed(Problem(model, shard))
+        ungrouped = model if model.groups is None else model.replace(groups=None)
+        posteriors = smoothed(Problem(ungrouped, shard))
     if (order := _best_order(posteriors, states)) != sorted(order):
         with suppress(HMMError):  # Labels may rule the other order out.
             reached = objective.value(model, refit.log_likelihood)

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from hmmx.arrays import Floats
+from hmmx.emissions.variables import has_any_formula
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.data.shard import Shard
 from hmmx.learning.results import Fit
 from hmmx.learning.uncertainty.refits import Refitter, batch_size, replicate
 from hmmx.learning.uncertainty.setting import Setting
-from hmmx.learning.uncertainty.simulation import pattern_of, simulate
+from hmmx.learning.uncertainty.simulation import Simulator
 from hmmx.parameters.constraints import Real
 from hmmx.parameters.part import Part
-from hmmx.transitions import Matrix
+from hmmx.transitions import Logit, Matrix
 
 _METHODS = ("auto", "chi-squared", "bootstrap")
 _SLACK = 1e-3  # Two fits that reach the same maximum may stop this far apart.
@@ -136,7 +137,10 @@ def _have_same_data(null: Setting, full: Setting) -> bool:
     shards = [each.kept and each.kept.shards_in_memory for each in (null, full)]
     if not shards[0] or not shards[1] or len(shards[0]) != len(shards[1]):
         return True
-    is_encoded_alike = _form(null.model.emissions) == _form(full.model.emissions)
+    families = null.model.emissions, full.model.emissions
+    is_encoded_alike = _form(families[0]) == _form(families[1]) and not any(
+        has_any_formula(each) or each.lookback for each in families
+    )
 
     def contents(shard: Shard) -> list[bytes]:
         labelled = shard.labels is not None and shard.labels.codes != shard.labels.n_states
@@ -159,9 +163,11 @@ def _obstacle(null: Setting, full: Setting) -> str | None:
     if _form(small.emissions) != _form(large.emissions):
         return "the families differ, so the smaller may lie on the larger's boundary"
     kinds = type(small.transition_part), type(large.transition_part)
-    if kinds[0] is not kinds[1] and not (kinds[0] is Matrix and large.transition_part.varies):
+    if kinds[0] is not kinds[1] and not (kinds[0] is Matrix and issubclass(kinds[1], Logit)):
         return "the kinds of transition differ, so the smaller may lie on the larger's boundary"
-    if any(_n_ruled_out(null, path) > _n_ruled_out(full, path) for path in large.arrays()):
+    first_models = null.objective.structure, full.objective.structure
+    parts = ([*each.chain_parts.values(), each.emissions] for each in first_models)
+    if any(_n_ruled_out(own) > _n_ruled_out(other) for own, other in zip(*parts, strict=True)):
         return "the smaller model rules something out, and so lies on the larger's boundary"
     is_start_freed = "start" in full.objective.space.moving.keys() - null.objective.space.moving
     if is_start_freed and full.n_sequences < _ENOUGH_SEQUENCES:
@@ -169,25 +175,35 @@ def _obstacle(null: Setting, full: Setting) -> str | None:
     return None
 
 
-def _n_ruled_out(setting: Setting, path: str) -> int:
-    """How many entries of a parameter were at a limit from the outset, such as a rate of 0."""
-    if (parameter := setting.objective.space.declared.get(path)) is None:
-        return 0
-    values, constraint = parameter.values, parameter.constraint
-    n_absent = math.prod(parameter.part.table_shape(parameter.name)) - values.size
-    return n_absent + (
-        0 if isinstance(constraint, Real) else int(constraint.is_structural(values).sum())
-    )
+def _n_ruled_out(part: Part) -> int:
+    """How many outcomes a part allows no chance, such as moves or symbols."""
+    if isinstance(part, Logit):
+        return int(np.count_nonzero(~part.allowed))
+    count = 0
+    for owner, name, values, constraint in part.declared().values():
+        if not isinstance(constraint, Real):
+            n_absent = math.prod(owner.table_shape(name)) - values.size  # From a sparse table.
+            count += n_absent + int(constraint.is_structural(values).sum())
+    return count
 
 
 def _null_statistics(
     null: Setting, full: Setting, n: int, rng: Any, progress: bool, is_regular: bool
 ) -> Floats:
-    pattern, small, large = pattern_of(null), Refitter(null), Refitter(full)
+    source, target, small, large = Simulator(null), Simulator(full), Refitter(null), Refitter(full)
+    pattern = target.pattern
+    is_encoded_alike = source.pattern.data.values.tobytes() == pattern.data.values.tobytes()
+
+    def for_both(rng: np.random.Generator) -> tuple[Shard, Shard]:
+        if source.needs_columns or target.needs_columns or not is_encoded_alike:
+            observations, states = source.draw(rng)
+            return source.read(observations, states), target.read(observations, states)
+        shard, _ = source.simulate(rng)
+        return shard, replace(shard, covariates=pattern.covariates)
 
     def statistics(generators: list[np.random.Generator]) -> list[float]:
-        shards = [simulate(null.model, pattern, each)[0] for each in generators]
-        before = np.array([each.log_likelihood for each in small.many(shards)])
+        own, shards = zip(*map(for_both, generators), strict=True)
+        before = np.array([each.log_likelihood for each in small.many(own)])
         after = np.array([each.log_likelihood for each in large.many(shards)])
         if not is_regular:  # States that the data does not need have many maxima.
             climbs = map(large.from_many_starts, shards, generators)

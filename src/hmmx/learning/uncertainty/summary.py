@@ -31,10 +31,7 @@ _EXPLANATIONS = {
         "The data cannot separate {names}: other values fit as well. Fewer states, or fixed= or "
         "tied=, may cure this."
     ),
-    answers.RUNS_OFF: (
-        "The likelihood sets no limit to {names}, as happens when a case never occurs. "
-        "The sizes shown only say where the fit stopped."
-    ),
+    answers.RUNS_OFF: "A coefficient that runs off has no finite estimate, and no standard error.",
 }
 
 
@@ -119,9 +116,9 @@ def summarise(
         remarks, values = spread.remarks[place], spread.values[place]
         is_shown = (remarks != answers.FIXED) & np.isfinite(values)
         if path in space.declared:
-            can_move = parameter.constraint.can_move(parameter.values).ravel()
-            is_mirrored = isinstance(parameter.constraint, Covariance)
-            is_shown = can_move if is_mirrored else is_shown | can_move
+            is_shown = _shown_entries(
+                setting, path, parameter, is_shown.reshape(parameter.values.shape)
+            )
         is_signed = isinstance(parameter.constraint, Real)
         is_tested = is_signed and not isinstance(parameter.constraint, Angle)
         is_tied = _tied_entries(setting, path, len(values))
@@ -150,6 +147,17 @@ def _explanations(rows: Sequence[Row]) -> Iterator[str]:
         if names:
             more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
             yield sentence.format(names=", ".join(names[:_MOST_NAMED]) + more)
+
+
+def _shown_entries(setting: Setting, path: str, parameter: Parameter, varies: Booleans) -> Booleans:
+    """Those that vary, and those that the user has fixed at a value of some interest."""
+    model, can_move = setting.model, parameter.constraint.can_move(parameter.values)
+    is_shown = varies | (can_move & setting.objective.space.fixed.get(path, False))
+    if isinstance(parameter.constraint, Covariance):
+        is_shown &= can_move  # The upper triangle repeats the lower.
+    if path in model.emissions.arrays():
+        is_shown[list(model.transition_part.markers)] = False  # Such a state emits nothing.
+    return is_shown.ravel()
 
 
 def _tied_entries(setting: Setting, path: str, size: int) -> Booleans:

@@ -256,7 +256,7 @@ class Rates(Transitions):
     def reported(self) -> dict[str, Floats]:
         """With covariates, the stays are those where every term is 0."""
         with np.errstate(divide="ignore"):
-            stays = {"mean_stays": 1 / self.rates.sum(axis=1)}
+            stays = {"mean_stays": 1 / self.rates.sum(axis=1)} | super().reported()
         return stays if self.coefficients is None else stays | {"hazard_ratios": self.hazard_ratios}
 
     def tables(self, states: Sequence[Name]) -> list[Table]:
