@@ -1,16 +1,18 @@
 """Fits of published models: how often a default fit reaches the best known optimum, and how fast.
 
-    python benchmarks/statistical.py [--seeds 20] [--rscript PATH] [CASE ...]
+    python benchmarks/statistical.py [--seeds 20] [--rscript PATH] [--statsmodels] [CASE ...]
 
 The cases are those of tests/statistical_cases.py, and each records the seconds that its peer took
 on another machine. With --rscript, depmixS4 is timed here too, on large_transitions, from the same
-starting values as hmmx. The first fit of each case is not timed, since it may compile.
+starting values as hmmx. With --statsmodels, so is statsmodels, on the Gaussian regression
+cases. The first fit of each case is not timed, since it may compile.
 """
 
 import argparse
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +20,7 @@ import numpy as np
 import hmmx
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from statistical_cases import case, chain_formulas, families
+from statistical_cases import REGRESSIONS, case, chain_formulas, families, fit_regression
 
 NEAR = 0.01  # In log-likelihood.
 LARGE_SEEDS = 3
@@ -47,7 +49,7 @@ def with_chain_covariates(found, seed):
 FITS = dict.fromkeys(
     ["speed_pacc", "elk_water_2", "elk_water_3", "balance_age", "large_transitions"],
     with_chain_covariates,
-)
+) | dict.fromkeys([*REGRESSIONS, "earthquakes_stationary_3"], fit_regression)
 """By case, a function of the case and a seed that fits it from nothing."""
 
 
@@ -88,11 +90,41 @@ def beside_depmix(rscript):
     print(f"and depmixS4 {score:.4f} in {theirs:.1f} s: {theirs / seconds:.0f} times as long.")
 
 
+def beside_statsmodels(name):
+    from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
+
+    found = case(name)
+    [column], model = found.model["emissions"], found.model
+    peer = MarkovRegression(
+        found.frame[column["column"]].to_numpy(),
+        model["states"],
+        trend="n" if "fixed" in model else "c",
+        exog=found.frame[column["covariates"]].to_numpy() if column["covariates"] else None,
+        switching_variance="tied" not in model,
+    )
+    theirs, result = timed(peer.fit, cov_type="none")
+    fits = {"from nothing": partial(fit_regression, found, 0)}
+    if name == "large_regression":  # Its default fit begins from its start_params.
+        stay, back, *table = peer.start_params
+        coefficients, variances = np.reshape(table[:-2], (-1, 2)).T, table[-2:]
+        family = hmmx.Gaussian(
+            formula=f"y {REGRESSIONS[name]}", coefficients=coefficients, variances=variances
+        )
+        start = hmmx.HMM("stationary", [[stay, 1 - stay], [back, 1 - back]], family)
+        assert np.isclose(start.log_likelihood(found.frame), peer.loglike(peer.start_params))
+        fits["from the same values"] = partial(hmmx.fit, found.frame, start)
+    print(f"\n{name}: statsmodels reaches {result.llf:.4f} in {theirs:.3f} s.")
+    for how, fit in fits.items():
+        seconds, ours = [timed(fit) for _ in range(2)][-1]
+        print(f"hmmx {how}: {ours.log_likelihood:.4f} in {seconds:.3f} s, {theirs / seconds:.1f}×.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(FITS))
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--rscript", help="An Rscript that has depmixS4.")
+    parser.add_argument("--statsmodels", action="store_true")
     arguments = parser.parse_args()
     print(
         "| Case | Reach the best | Reach the peer | Median seconds | Peer's seconds, as recorded |"
@@ -102,6 +134,9 @@ def main():
         report(name, arguments.seeds)
     if arguments.rscript:
         beside_depmix(arguments.rscript)
+    for name in arguments.cases or FITS if arguments.statsmodels else ():
+        if name in REGRESSIONS and case(name).model["emissions"][0]["family"] == "gaussian":
+            beside_statsmodels(name)
 
 
 if __name__ == "__main__":

@@ -88,3 +88,49 @@ def peer_model(case, parameters):
         coefficients = parameters["transition_coefficients"]
         transitions = hmmx.Logit(formulas["transitions"], coefficients, reference)
     return hmmx.HMM(start, transitions, peer_emissions(case, parameters))
+
+
+REGRESSIONS = {
+    "fedfunds_level": "~ 1",
+    "fedfunds_lag": "~ rate_before",
+    "fedfunds_taylor_2": "~ rate_before + output_gap + inflation",
+    "fedfunds_taylor_3": "~ rate_before + output_gap + inflation",
+    "kns_variance_3": "~ 1",
+    "earthquakes_trend_2": "~ trend",
+    "seatbelts_exposure": "~ law + offset(log(kms))",
+    "large_regression": "~ x1 + x2",
+}
+"""The formula of each case that has coefficients in its emissions."""
+
+
+def _family_and_options(case):
+    if case.model["emissions"][0]["family"] == "poisson":
+        return hmmx.Poisson, {}
+    return hmmx.Gaussian, {"tied": "tied" in case.model}
+
+
+def regression_model(case, formula=None):
+    """The peer's fit of one of those cases."""
+    (family, options), values = _family_and_options(case), case.peer_fit["parameters"]
+    [(column, own)] = values["emissions"].items()
+    if "sd" in own:
+        options["variances"] = np.square(own["sd"])
+    formula = formula or REGRESSIONS[case.id]
+    emissions = family(formula=formula, coefficients=own["coefficients"], **options)
+    start = values["start"] if case.model["start"] == "free" else "stationary"
+    return hmmx.HMM(start, values["transitions"], hmmx.Columns({column: emissions}))
+
+
+def fit_regression(case, seed):
+    """A default fit from nothing. Any coefficients that the case freezes are 0."""
+    (family, options), model = _family_and_options(case), case.model
+    spec = family.spec(formula=REGRESSIONS.get(case.id), **options)
+    settings = {"initial": {"coefficients": 0}, "fixed": "coefficients"} if "fixed" in model else {}
+    return hmmx.fit(
+        case.data,
+        {model["emissions"][0]["column"]: spec},
+        model["states"],
+        stationary=model["start"] == "stationary",
+        rng=seed,
+        **settings,
+    )

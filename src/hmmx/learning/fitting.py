@@ -201,7 +201,8 @@ def fit(
 
     if sample is None:
         # Only a plain model has textbook updates that a user may be checking.
-        baum_welch.climb([climb := Climb(structure, has_momentum=tol > 0 and structure.varies)])
+        is_plain = not (structure.varies or structure.reads)
+        baum_welch.climb([climb := Climb(structure, has_momentum=tol > 0 and not is_plain)])
     else:
         if is_sparse(structure.transitions):
             given.add("transitions")
