@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import hmmx
-from hmmx.emissions.kernels import centred_moments, sums_by_code
+from hmmx.emissions.kernels.by_code import centred_moments, sums_by_code
 
 
 def density(family, value):

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.independent import Independent
-from hmmx.emissions.numeric import Extent, least_spreads
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.expressions import Expressed, Values
+from hmmx.emissions.numeric import Extent, Range, least_spreads
 from hmmx.parameters.constraints import Constraint, UnitInterval
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics
@@ -19,7 +20,17 @@ _MASSES = UnitInterval()
 _BLANK_MASS = 0.1
 
 
-class Amounts(Independent):
+def with_log(x: Floats, _: Values) -> Values:
+    """Each amount and its log. An amount of 0 has the mass instead, so its log does not matter."""
+    return x, np.log(np.where(x > 0, x, 1.0))
+
+
+def zeros_and_amounts(x: Floats) -> tuple[Floats, Floats]:
+    """The terms that count them."""
+    return np.where(x > 0, 0.0, 1.0), np.where(x > 0, 1.0, 0.0)
+
+
+class Amounts(Expressed):
     """A family describes the amounts above 0. They share what `zero_masses` leaves.
 
     Attributes:
@@ -27,9 +38,6 @@ class Amounts(Independent):
     """
 
     zero_masses: Floats | None
-
-    @abstractmethod
-    def log_densities_above_zero(self, x: Floats) -> Floats: ...
 
     @abstractmethod
     def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats: ...
@@ -43,19 +51,18 @@ class Amounts(Independent):
     def constraint(self, name: str) -> Constraint:
         return _MASSES if name == "zero_masses" else super().constraint(name)
 
-    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
-        name = type(self).__name__
-        yield x < 0, f"is negative, and {name} is for amounts from 0 up."
-        if self.zero_masses is None:
-            yield x == 0, f"has no {self.family.replace('_', '-')} density. Give it zero_masses."
+    @property
+    def support(self) -> Sequence[Range]:
+        name, density = type(self).__name__, f"{self.family.replace('_', '-')} density"
+        from_zero = Range(0, math.inf, f"is negative, and {name} is for amounts from 0 up.")
+        if self.zero_masses is not None:
+            return (from_zero,)
+        return from_zero, Range(math.ulp(0), math.inf, f"has no {density}. Give it zero_masses.")
 
-    def log_densities(self, x: Floats) -> Floats:
-        if self.zero_masses is None:
-            return self.log_densities_above_zero(x)
-        masses = self.over_time(self.zero_masses)
-        with np.errstate(divide="ignore"):
-            densities = self.log_densities_above_zero(np.where(x > 0, x, 1.0)) + np.log1p(-masses)
-            return np.where(x > 0, densities, np.log(masses))
+    def log_shares(self) -> tuple[Floats, Floats]:
+        """As coefficients: the log probabilities of a zero, and of an amount above it."""
+        masses = np.zeros(()) if self.zero_masses is None else self.over_time(self.zero_masses)
+        return np.log(masses), np.log1p(-masses)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         # An amount can underflow, and only the mass may give a zero.

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats
-from hmmx.emissions.independent import Independent
+from hmmx.emissions.expressions import Expressed
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent
 from hmmx.errors import HMMError
@@ -21,7 +21,7 @@ _WIDEST_RADIANS = 8 * math.pi
 _BLANK_CONCENTRATION = 0.5
 
 
-class Angles(Independent):
+class Angles(Expressed):
     """Angles about `means`. A concentration of 0 is uniform. Both are K or K×D."""
 
     link = IDENTITY
@@ -70,5 +70,5 @@ class Angles(Independent):
 
 def versine(angles: Floats) -> Floats:
     """1 − cos, without its cancellation near 0."""
-    versines: Floats = 2 * np.sin(angles / 2) ** 2
-    return versines
+    half_sines: Floats = np.sin(0.5 * angles)
+    return 2.0 * half_sines * half_sines

@@ -14,13 +14,21 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.sequences import is_one_word
-from hmmx.emissions.numeric import Extent, encode_numbers, refuse, standardise
+from hmmx.emissions.numeric import (
+    Extent,
+    Range,
+    encode_numbers,
+    outside,
+    refuse,
+    standardise,
+    steps_without_values,
+)
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.constraints import Bounds
 from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.part import UNDECLARED, Part
 from hmmx.parameters.rules import Rules
-from hmmx.sums import Statistics
+from hmmx.sums import Statistics, by_blocks
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -60,6 +68,12 @@ class Emissions(Part, ABC):
     names_its_columns: bool = False
     has_formula: bool = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """A family that changes its parent's `log_density` cannot keep its parent's kernel."""
+        super().__init_subclass__(**options)
+        if "log_density" in vars(cls) and "compiled_table" not in vars(cls):
+            cls.compiled_table = Emissions.compiled_table  # type: ignore[method-assign]
+
     def __new__(cls, *values: Any, **arguments: Any) -> Self:
         """With a formula in place of its means, a family gives a `Regression`."""
         if "formula" not in arguments and "coefficients" not in arguments:
@@ -78,9 +92,35 @@ class Emissions(Part, ABC):
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         """T×K: log P(observation | state), and 0 for what is missing."""
 
+    def compiled_table(self, encoded: NDArray[Any]) -> Floats | None:
+        """The same from a kernel, as a new array, if the family has one for these observations."""
+        return None
+
+    def log_table(self, encoded: NDArray[Any]) -> Floats:
+        """The same by the quickest way, as a new array. Unlike `log_density`, it may load Numba."""
+        if (table := self.compiled_table(encoded)) is not None:
+            return table
+
+        def block(steps: slice) -> Floats:  # A user's own family may be at fault.
+            densities = self.log_density(encoded[steps])
+            shape = (steps.stop - steps.start, self.n_states)
+            if densities.shape != shape or not densities.max(initial=0) < np.inf:
+                raise HMMError(
+                    f"{type(self).__name__}.log_density must give steps × states, here {shape}, "
+                    "with no NaN or +inf, and with 0 for a missing step."
+                )
+            return densities
+
+        return np.concatenate(by_blocks(block, len(encoded), self.n_states), dtype=float)
+
+    @property
+    def support(self) -> Sequence[Range]:
+        """The limits within which every number that is observed must lie."""
+        return ()
+
     def outside_support(self, x: Floats) -> Iterable[tuple[Booleans, str]]:
         """Masks of the T×D numbers that no state could emit, each with what to say of one."""
-        return ()
+        return outside(self.support, x)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         """An observation for each of the given states, in a form that `encode` accepts."""
@@ -115,6 +155,8 @@ class Emissions(Part, ABC):
 
     def encode(self, values: Any) -> NDArray[Any]:
         """One sequence, validated, with time first. By default T×D floats, NaN where missing."""
+        if type(self).outside_support is Emissions.outside_support:
+            return encode_numbers(values, self.n_features, support=self.support)
         x = encode_numbers(values, self.n_features)
         for wrong, complaint in self.outside_support(x):
             refuse(x, wrong, complaint)
@@ -145,23 +187,13 @@ class Emissions(Part, ABC):
 
     def missing_steps(self, encoded: NDArray[Any]) -> Integers:
         """The indices of the steps at which nothing was observed."""
-        gaps = np.isnan(encoded)
-        return np.flatnonzero(gaps.all(axis=1) if gaps.any() else False)
+        return steps_without_values(encoded)
 
     def scores(self, encoded: NDArray[Any]) -> engine.Scores:
-        """The densities in the form that the engine reads, a block at a time."""
-        from hmmx import engine
+        """The densities in the form that the engine reads, a range of steps at a time."""
+        import hmmx.engine
 
-        def block(start: int, stop: int) -> Floats:  # A user's own family may be at fault.
-            densities, shape = self.log_density(encoded[start:stop]), (stop - start, self.n_states)
-            if densities.shape != shape or not densities.max(initial=0) < np.inf:
-                raise HMMError(
-                    f"{type(self).__name__}.log_density must give steps × states, here {shape}, "
-                    "with no NaN or +inf, and with 0 for a missing step."
-                )
-            return densities
-
-        return engine.LogScores(block)
+        return hmmx.engine.TableScores(lambda start, stop: self.log_table(encoded[start:stop]))
 
     # Fitting from given values
 

@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.arrays import Floats, Integers
 from hmmx.emissions.binomial import Binomial
-from hmmx.emissions.numeric import Extent
+from hmmx.emissions.expressions import Expression, Values
+from hmmx.emissions.numeric import Extent, Range
+
+_YES_OR_NO = Range(0, 1, "is neither 0 nor 1.", is_whole=True)
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x,), (_, log_yes, log_no) = values, coefficients
+    return np.where(x > 0, log_yes, log_no)
 
 
 class Bernoulli(Binomial):
     """0 or 1, with `probabilities[i]` the chance of 1 in state i: K, or K×D for several."""
 
     family = "bernoulli"
+    density = Expression(_log_density)
 
     def __init__(self, probabilities: Any) -> None:
         super().__init__(probabilities, n_trials=1)
@@ -23,13 +32,13 @@ class Bernoulli(Binomial):
     def parameters(self) -> dict[str, Any]:
         return {"probabilities": self.probabilities}
 
-    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
-        yield (x != 0) & (x != 1) & (x == x), "is neither 0 nor 1."
+    @property
+    def support(self) -> Sequence[Range]:
+        return (_YES_OR_NO,)
 
-    def log_densities(self, x: Floats) -> Floats:
+    def coefficients(self) -> Values:
         probabilities = self.over_time(self.probabilities)
-        with np.errstate(divide="ignore"):
-            return np.where(x > 0, np.log(probabilities), np.log1p(-probabilities))
+        return np.ones(()), np.log(probabilities), np.log1p(-probabilities)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         probabilities = self.probabilities[states]

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.emissions.independent import WholeNumbers
+from hmmx.arrays import Floats, Integers
+from hmmx.emissions.counts import WholeNumbers
+from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import LOGIT
-from hmmx.emissions.numeric import Extent
-from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.numeric import COUNTS, Extent, Range
+from hmmx.emissions.special import deviance, log_peak_of_count
 from hmmx.errors import HMMError
 from hmmx.parameters.constraints import UnitInterval
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
@@ -19,7 +20,30 @@ from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
 
-class Binomial(WholeNumbers):
+def _outcomes(x: Floats, coefficients: Values) -> Values:
+    return x, coefficients[0] - x
+
+
+def _with_logs_and_peak(x: Floats, coefficients: Values) -> Values:
+    successes, failures = _outcomes(x, coefficients)
+    log_successes, log_failures = np.log(successes), np.log(failures)
+    peak = log_peak_of_count(successes, log_successes) + log_peak_of_count(failures, log_failures)
+    return successes, log_successes, failures, log_failures, peak
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    """Two Poisson counts, of successes and of failures, given their sum."""
+    successes, log_successes, failures, log_failures, peak = values
+    _, peak_of_sum, mean, log_mean, rest, log_rest = coefficients
+    of_successes = deviance(successes, mean, log_successes - log_mean)
+    return (peak - peak_of_sum) - of_successes - deviance(failures, rest, log_failures - log_rest)
+
+
+def _terms(values: Values, _: Values) -> Values:
+    return values
+
+
+class Binomial(WholeNumbers, Expressed):
     """Successes in `n_trials`, each with chance `probabilities[i]` in state i: K, or K×D."""
 
     family = "binomial"
@@ -27,6 +51,8 @@ class Binomial(WholeNumbers):
     mean_parameter = "probabilities"
     constraints = {"probabilities": UnitInterval()}
     priors = {"probabilities": float}
+    density = Expression(_log_density, _with_logs_and_peak)
+    summands = Expression(_terms, _outcomes, ("successes", "failures"))
 
     def __init__(self, probabilities: Any, n_trials: int) -> None:
         self.probabilities = self.per_feature("probabilities", probabilities)
@@ -37,15 +63,14 @@ class Binomial(WholeNumbers):
     def parameters(self) -> dict[str, Any]:
         return {**super().parameters(), "n_trials": self.n_trials}
 
-    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
-        yield from super().outside_support(x)
-        yield x > self.n_trials, f"is more than n_trials, which is {self.n_trials}."
+    @property
+    def support(self) -> Sequence[Range]:
+        return COUNTS, Range(0, self.n_trials, f"is more than n_trials, which is {self.n_trials}.")
 
-    def log_densities(self, x: Floats) -> Floats:
-        # Two Poisson counts, of successes and of failures, given their sum.
+    def coefficients(self) -> Values:
         n, p = np.array(float(self.n_trials)), self.over_time(self.probabilities)
-        peaks = log_peak(x) + log_peak(n - x) - log_peak(n)
-        return peaks - deviance(x, n * p) - deviance(n - x, n * (1 - p))
+        mean, rest = n * p, n * (1 - p)
+        return n, log_peak_of_count(n, np.log(n)), mean, np.log(mean), rest, np.log(rest)
 
     def log_densities_at(self, predictors: Floats, x: Floats) -> Floats:
         """A probability near 1 has lost its digits, so the rarer outcome is the one counted."""
@@ -67,9 +92,6 @@ class Binomial(WholeNumbers):
         from scipy import stats
 
         return stats.binom(self.n_trials, self.over_time(self.probabilities))
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        return {"successes": x, "failures": self.n_trials - x}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         name, old = "probabilities", self.probabilities

@@ -152,7 +152,7 @@ class Categorical(Emissions):
         return np.flatnonzero(encoded == self.probabilities[0].size)
 
     def statistics(self, encoded: Integers, posteriors: Floats) -> Statistics:
-        from hmmx.emissions.kernels import sums_by_code
+        from hmmx.emissions.kernels.by_code import sums_by_code
 
         sums = sums_by_code(encoded, posteriors, self.probabilities[0].size + 2)
         return {"counts": sums[:-2].T.reshape(self.probabilities.shape)}

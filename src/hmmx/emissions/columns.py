@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import reduce
@@ -74,6 +75,10 @@ class Columns(Composite):
     def log_density(self, encoded: NDArray[Any]) -> Floats:
         densities: Floats = total(list(self._each("log_density", encoded).values()))
         return densities
+
+    def compiled_table(self, encoded: NDArray[Any]) -> Floats:
+        table: Floats = reduce(operator.iadd, self._each("log_table", encoded).values())
+        return table
 
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         return from_columns({name: part.sample(states, rng) for name, part in self.parts.items()})

@@ -4,50 +4,155 @@ Centres are K×D and matrices K×D×D. Centring always comes first, so that a la
 costs no digits.
 """
 
-import math
+from __future__ import annotations
+
 from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hmmx import limits
 from hmmx.arrays import Booleans, Floats, Integers
+from hmmx.emissions.numeric import has_gaps, steps_without_values
 from hmmx.errors import HMMError
+from hmmx.normal import normal_coefficients
 from hmmx.sums import Statistics, blocks, total
 
-_LOG_2PI = math.log(2 * math.pi)
+if TYPE_CHECKING:
+    from hmmx.emissions.kernels.gaps import Gaps
+
 _LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no Cholesky factor.
+_MOST_INFLATION = 1e5  # Of a feature's variance, over what the other features leave of it.
+_NANOSECONDS_A_CELL = 0.04  # Of a matrix, for one step.
 
 
-def log_density(x: Floats, centres: Floats, matrices: Floats) -> Floats:
-    """T×K. The features seen are normal, with the others' rows and columns dropped."""
-    result = np.zeros((len(x), len(centres)))
-    for steps, seen in _patterns(x, centres.size):
-        factors = np.linalg.cholesky(matrices[:, seen][:, :, seen])
-        whitened = np.linalg.inv(factors) @ (x[steps].T[seen] - centres[:, seen, None])
-        constants = 2 * np.log(np.einsum("kdd->kd", factors)).sum(axis=1) + seen.sum() * _LOG_2PI
-        result[steps] = -0.5 * (np.einsum("kdt,kdt->kt", whitened, whitened).T + constants)
-    return result
+def whitening(matrices: Floats) -> tuple[Floats, Floats]:
+    """Lower triangles W, and peaks, such that the log density is peak − |W (x − centre)|².
+
+    Each feature, given those before it, is normal about their regression.
+    """
+    factors = np.linalg.cholesky(matrices)
+    deviations: Floats = np.einsum("kdd->kd", factors)
+    _, sharpness, peaks = normal_coefficients(deviations, deviations)
+    residuals = np.tril(np.linalg.inv(factors / deviations[:, None]))
+    return sharpness[..., None] * residuals, peaks.sum(axis=1)
 
 
-def statistics(x: Floats, posteriors: Floats, centres: Floats, matrices: Floats) -> Statistics:
-    """Weighted moments about the centres, with each gap at its expectation given the rest."""
-    n_states = len(centres)
-    parts = [
-        {"count": np.zeros((n_states, 1)), "total": 0 * centres, "squares": 0 * matrices},
-    ]
-    for steps, seen in _patterns(x, centres.size):
-        weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
-        deviations = x[steps].T[seen] - centres[:, seen, None]
-        weighted, counts = deviations * weights, weights.sum(axis=2)
-        totals, squares = weighted.sum(axis=2), weighted @ deviations.mT
-        if not seen.all():
-            slopes = regression(matrices, seen)
-            unexplained = matrices - slopes @ matrices[:, seen]
-            totals = (slopes @ totals[..., None])[..., 0]
-            squares = slopes @ squares @ slopes.mT + counts[..., None] * unexplained
-        parts.append({"count": counts, "total": totals, "squares": squares})
-    result: Statistics = total(parts)
-    return result
+class Normals:
+    """One for each state.
+
+    Kernels fill each gap with its expectation, which goes through the inverse of the whole matrix.
+    Where that would cost digits, and for short data, NumPy takes each pattern of gaps in turn.
+    """
+
+    def __init__(self, centres: Floats, matrices: Floats) -> None:
+        self.centres, self.matrices = centres, matrices
+        self._nanoseconds_a_step = (centres.shape[1] + 16) * centres.size * _NANOSECONDS_A_CELL
+
+    def log_density(self, x: Floats) -> Floats:
+        """T×K. The features seen are normal, with the others' rows and columns dropped."""
+        is_long = len(x) > limits.MAX_WORKED_STEPS  # A worked solution does without Numba.
+        return self.log_table(x) if is_long else self._log_density_by_patterns(x)
+
+    def log_table(self, x: Floats) -> Floats:
+        """The same, by kernels at any length."""
+        from hmmx.emissions.kernels import correlated, sharing
+
+        if (is_gapped := has_gaps(x)) and self._for_gaps is None:
+            return self._log_density_by_patterns(x)
+        result, parameters = np.empty((len(x), len(self.centres))), self._laid_out
+
+        def part(start: int, stop: int) -> None:
+            rows, gaps, empty, _ = self._filled(x[start:stop], is_gapped)
+            correlated.write_log_densities(rows, gaps, parameters, result[start:stop])
+            if is_gapped:
+                result[start + empty] = 0
+
+        sharing.in_parts(part, len(x), self._nanoseconds_a_step)
+        return result
+
+    def statistics(self, x: Floats, posteriors: Floats) -> Statistics:
+        """Weighted moments about the centres, with each gap at its expectation given the rest."""
+        from hmmx.emissions.kernels import correlated, sharing
+
+        if (is_gapped := has_gaps(x)) and self._for_gaps is None:
+            return self._statistics_by_patterns(x, posteriors)
+
+        def part(start: int, stop: int) -> Floats:
+            weights = np.array(posteriors[start:stop], order="C")
+            rows, gaps, empty, unexplained = self._filled(x[start:stop], is_gapped, weights)
+            weights[empty] = 0
+            sums = correlated.weighted_products(rows, gaps, self.centres, weights)
+            sums[:, :-1, :-1] += unexplained
+            return sums
+
+        sums = total(sharing.in_parts(part, len(x), self._nanoseconds_a_step, self.matrices.size))
+        lower = sums[:, :-1, :-1]
+        squares = np.where(np.tri(x.shape[1], dtype=bool), lower, lower.mT)
+        return {"count": sums[:, -1, -1:], "total": sums[:, -1, :-1], "squares": squares}
+
+    def _filled(
+        self, x: Floats, is_gapped: bool, posteriors: Floats | None = None
+    ) -> tuple[Floats, Gaps, Integers, Floats | float]:
+        """The rows, their gaps, the steps with no value, and the gaps' weighted covariances."""
+        from hmmx.emissions.kernels import gaps
+        from hmmx.engine.memory import read_only
+
+        x = x.reshape(len(x), self.centres.shape[1])
+        if not is_gapped:
+            return read_only(x), gaps.NO_GAPS, np.zeros(0, np.intp), 0.0
+        if len(empty := steps_without_values(x)):  # They are left out, so any values will do.
+            x = x.copy()
+            x[empty] = self.centres[0]
+        assert self._for_gaps is not None
+        found, unexplained = gaps.fill(x := read_only(x), self._for_gaps, posteriors)
+        return x, found, empty, unexplained
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        return whitening(self.matrices)
+
+    @cached_property
+    def _laid_out(self) -> Floats:
+        from hmmx.emissions.kernels import correlated
+
+        return correlated.lay_out(self.centres, *self._whitening)
+
+    @cached_property
+    def _for_gaps(self) -> Floats | None:
+        """None if some feature nearly follows from the others."""
+        from hmmx.emissions.kernels import gaps
+
+        whiteners, _ = self._whitening
+        precisions = 2 * whiteners.mT @ whiteners
+        if not np.einsum("kdd,kdd->kd", precisions, self.matrices).max() < _MOST_INFLATION:
+            return None
+        return gaps.lay_out(self.centres, precisions)
+
+    def _log_density_by_patterns(self, x: Floats) -> Floats:
+        result = np.zeros((len(x), len(self.centres)))
+        for steps, seen in _patterns(x, self.centres.size):
+            whiteners, peaks = whitening(self.matrices[:, seen][:, :, seen])
+            whitened = whiteners @ (x[steps].T[seen] - self.centres[:, seen, None])
+            result[steps] = peaks - np.einsum("kdt,kdt->tk", whitened, whitened)
+        return result
+
+    def _statistics_by_patterns(self, x: Floats, posteriors: Floats) -> Statistics:
+        centres, matrices = self.centres, self.matrices
+        sums = {"count": 0 * centres[:, :1], "total": 0 * centres, "squares": 0 * matrices}
+        for steps, seen in _patterns(x, centres.size):
+            weights = np.ascontiguousarray(posteriors[steps].T)[:, None]
+            deviations = x[steps].T[seen] - centres[:, seen, None]
+            weighted, counts = deviations * weights, weights.sum(axis=2)
+            totals, squares = weighted.sum(axis=2), weighted @ deviations.mT
+            if not seen.all():
+                slopes = regression(matrices, seen)
+                unexplained = matrices - slopes @ matrices[:, seen]
+                totals = (slopes @ totals[..., None])[..., 0]
+                squares = slopes @ squares @ slopes.mT + counts[..., None] * unexplained
+            sums = total([sums, {"count": counts, "total": totals, "squares": squares}])
+        return sums
 
 
 def regression(matrices: Floats, known: Booleans) -> Floats:

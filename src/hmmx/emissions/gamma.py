@@ -7,15 +7,28 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
+from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.special import deviance, digamma_gap, log_peak
+from hmmx.emissions.special import deviance, digamma_gap, log_gap, log_peak
 from hmmx.parameters.constraints import Bounds, Positive
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
 _NEWTON_STEPS = 5
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x, log_x), (shape, scale, log_mean, height, log_zero) = values, coefficients
+    return np.where(x > 0, height - log_x - deviance(shape, x / scale, log_mean - log_x), log_zero)
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    """Relative to the present mean, so that a narrow state far from 0 keeps its digits."""
+    (x,), (shape, scale, _, _, _) = values, coefficients
+    relative, (zeros, amounts) = x / (shape * scale), zeros_and_amounts(x)
+    return zeros, amounts, relative, np.where(x > 0, log_gap(relative), 0.0)
 
 
 class Gamma(Amounts):
@@ -28,16 +41,19 @@ class Gamma(Amounts):
     link = LOG
     mean_parameter = "scales"
     constraints = {"shapes": Positive(), "scales": Positive()}
+    density = Expression(_log_density, with_log)
+    summands = Expression(_terms, names=("zeros", "amounts", "total", "deviance"))
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:
         self.shapes = self.per_feature("shapes", shapes)
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def log_densities_above_zero(self, x: Floats) -> Floats:
-        shapes = self.over_time(self.shapes)
-        falls = deviance(shapes, x / self.over_time(self.scales)) + np.log(x)
-        return log_peak(shapes) + np.log(shapes) - falls
+    def coefficients(self) -> Values:
+        shapes, scales = self.over_time(self.shapes), self.over_time(self.scales)
+        log_shapes, (log_zero, log_amount) = np.log(shapes), self.log_shares()
+        heights = log_peak(shapes) + log_shapes + log_amount
+        return shapes, scales, log_shapes + np.log(scales), heights, log_zero
 
     def with_means(self, means: Floats) -> Self:
         return self.unchecked(scales=means / self.shapes)
@@ -58,21 +74,11 @@ class Gamma(Amounts):
 
         return stats.gamma(self.over_time(self.shapes), 0, self.over_time(self.scales))
 
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        # Relative to the present mean, so that a narrow state far from 0 keeps its digits.
-        relative = np.where(x > 0, x / self.over_time(self.shapes * self.scales), 1.0)
-        return {
-            "zeros": 1.0 * (x == 0),
-            "amounts": 1.0 * (x > 0),
-            "total": relative * (x > 0),
-            "deviance": deviance(1.0, relative),
-        }
-
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         amounts = statistics["amounts"]
         growth = ratio(statistics["total"], amounts)
         means = growth * self.table(self.shapes * self.scales)
-        gaps = ratio(statistics["deviance"], amounts) - deviance(1.0, growth)
+        gaps = ratio(statistics["deviance"], amounts) - log_gap(growth)
         wanted = _shapes_for(ratio(*rules.pooled("shapes", gaps * amounts, amounts)))
         if (is_frozen := rules.mask("scales")) is not None:
             mean_logs = np.log(means / self.table(self.scales)) - gaps

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions import correlated, normal_update
 from hmmx.emissions.base import Spec
-from hmmx.emissions.independent import Independent
+from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads
 from hmmx.errors import HMMError, suggestion
+from hmmx.normal import normal_coefficients, normal_log_density
 from hmmx.parameters.constraints import Bounds, Constraint, Covariance, Positive, Real
 from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.rules import PseudoData, Rules
@@ -29,7 +28,18 @@ _COVARIANCE = Covariance()
 _KINDS = ("diagonal", "full", "spherical", "tied")
 
 
-class Gaussian(Independent):
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x,), (centre, sharpness, peak) = values, coefficients
+    return normal_log_density(x, centre, sharpness, peak)
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    """Moments about the present means, which keep their digits under any offset."""
+    (x,), (centre, _, _) = values, coefficients
+    return x - centre, (x - centre) * (x - centre)
+
+
+class Gaussian(Expressed):
     """A normal distribution for each state. Missing coordinates are summed out.
 
     Args:
@@ -44,6 +54,8 @@ class Gaussian(Independent):
     is_shifted_by_its_mean = True
     constraints = {"means": Real(), "variances": Positive()}
     priors = dict.fromkeys(("means", "variances", "covariances"), PseudoData)
+    density = Expression(_log_density)
+    summands = Expression(_terms, names=("total", "squares"))
 
     def __init__(
         self, means: Any, variances: Any = None, covariances: Any = None, tied: bool = False
@@ -117,41 +129,36 @@ class Gaussian(Independent):
         variances = self.table(self.spreads)
         return variances.repeat(self.n_features // variances.shape[1], axis=1)
 
-    def log_densities(self, x: Floats) -> Floats:
-        variances = self.diagonals[..., None]
-        with np.errstate(over="ignore"):
-            squares = (x - self.over_time(self.means)) ** 2 / variances
-        return -0.5 * (squares + (np.log(variances) + math.log(2 * math.pi)))
+    def coefficients(self) -> Values:
+        return normal_coefficients(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
+
+    @cached_property
+    def _joint(self) -> correlated.Normals:
+        return correlated.Normals(self.means, self.spreads)
 
     def log_density(self, encoded: Floats) -> Floats:
-        if len(encoded) <= limits.MAX_WORKED_STEPS:  # A worked solution does without Numba.
-            if self.is_correlated:
-                return correlated.log_density(encoded, self.means, self.spreads)
-            return super().log_density(encoded)
+        if self.is_correlated:
+            return self._joint.log_density(encoded)
+        return super().log_density(encoded)
 
-        from hmmx import engine
-
-        if not (self.is_correlated and (gaps := np.isnan(encoded)).any()):
-            return engine.log_table(self.scores(encoded), len(encoded), self.n_states)
-        densities = self.log_density(np.where(gaps, 0, encoded))
-        steps = np.flatnonzero(gaps @ np.ones(self.n_features))  # Quicker than `any` on short rows.
-        densities[steps] = correlated.log_density(encoded[steps], self.means, self.spreads)
-        return densities
+    def compiled_table(self, encoded: Floats) -> Floats | None:
+        if self.is_correlated:
+            return self._joint.log_table(encoded)
+        return super().compiled_table(encoded)
 
     @cached_property
     def _laid_out(self) -> Floats:
         from hmmx import engine
 
-        if self.is_correlated:
-            return engine.CorrelatedScores.lay_out(self.means, self.spreads)
         return engine.NormalScores.lay_out(self.table(self.means), self.diagonals)
 
     def scores(self, encoded: Floats) -> engine.Scores:
-        from hmmx import engine
+        """Independent features are so quick to score that the sweep does it, without a table."""
+        import hmmx.engine
 
         if self.is_correlated:
-            return engine.CorrelatedScores(encoded, self._laid_out, self.log_density)
-        return engine.NormalScores(encoded, self._laid_out)
+            return super().scores(encoded)
+        return hmmx.engine.NormalScores(encoded, self._laid_out)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         noise = rng.standard_normal((len(states), self.n_features))
@@ -184,19 +191,10 @@ class Gaussian(Independent):
 
         return stats.norm(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
 
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        """For independent features. `statistics` has a kernel for the same sums."""
-        deviations = x - self.over_time(self.means)
-        return {"total": deviations, "squares": deviations**2}
-
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
-        """Moments about the present means, which keep their digits under any offset."""
         if self.is_correlated:
-            return correlated.statistics(encoded, posteriors, self.means, self.spreads)
-        from hmmx.emissions.kernels import centred_moments
-
-        count, sums, squares = centred_moments(encoded, posteriors, self.table(self.means))
-        return {"count": count, "total": sums, "squares": squares}
+            return self._joint.statistics(encoded, posteriors)
+        return super().statistics(encoded, posteriors)
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         means, squares, counts = normal_update.recentre(self, statistics, rules)

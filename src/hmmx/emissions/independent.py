@@ -7,24 +7,21 @@ parameters K×D×1, and results K×D×T. Missing values are dealt with here, onc
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Floats, Integers
+from hmmx import limits
+from hmmx.arrays import Booleans, Floats
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.links import Link
-from hmmx.emissions.numeric import not_counts, tails_of
+from hmmx.emissions.numeric import tails_of
 from hmmx.errors import HMMError
 from hmmx.parameters.derivatives import Derivatives
 from hmmx.sums import Statistics, by_blocks, total
 
-if TYPE_CHECKING:
-    from hmmx import engine
-
 _UNSEEN = 0.5  # Stands in for a feature with no value at all.
-_WORTH_TABULATING = 1000
 
 
 class Independent(Emissions):
@@ -105,6 +102,9 @@ class Independent(Emissions):
         return None
 
     def log_density(self, encoded: Floats) -> Floats:
+        is_long = len(encoded) > limits.MAX_WORKED_STEPS  # A worked solution does without Numba.
+        if is_long and (table := self.compiled_table(encoded)) is not None:
+            return table
         result = np.empty((len(encoded), self.n_states))
 
         def fill(steps: slice) -> None:
@@ -162,31 +162,6 @@ class Independent(Emissions):
         return np.moveaxis(tails_of(self.distribution(), encoded.T), -1, 1)
 
 
-class WholeNumbers(Independent):
-    """Whole numbers from 0 up. They repeat, so in long data each is dealt with only once."""
-
-    def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
-        yield not_counts(x)
-
-    def scores(self, encoded: Floats) -> engine.Scores:
-        from hmmx import engine
-
-        if (tabulated := _tabulate(encoded)) is None:
-            return super().scores(encoded)
-        counts, codes = tabulated
-        return engine.TabulatedScores(self.log_density(counts), codes)
-
-    def _summed(
-        self, sums: Callable[[Floats, Floats], Statistics], encoded: Floats, posteriors: Floats
-    ) -> Statistics:
-        if (tabulated := _tabulate(encoded)) is None:
-            return super()._summed(sums, encoded, posteriors)
-        from hmmx.emissions.kernels import sums_by_code
-
-        counts, codes = tabulated
-        return super()._summed(sums, counts, sums_by_code(codes, posteriors, len(counts)))
-
-
 def time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
     """D×T values, and their gaps. A value that was seen stands in, since it can be scored."""
     x = np.ascontiguousarray(encoded.T)
@@ -195,15 +170,3 @@ def time_last(encoded: Floats) -> tuple[Floats, Booleans | None]:
         return x, None
     stand_ins = np.nan_to_num(np.fmin.reduce(x, axis=1, keepdims=True), nan=_UNSEEN)
     return np.where(gaps, stand_ins, x), gaps
-
-
-def _tabulate(encoded: Floats) -> tuple[Floats, Integers] | None:
-    """The counts in the range of the data and then NaN, and each step's place among them."""
-    if encoded.shape[1] > 1 or len(encoded) < _WORTH_TABULATING:
-        return None
-    low, high = np.fmin.reduce(encoded, axis=None), np.fmax.reduce(encoded, axis=None)
-    if not 4 * (high - low) < len(encoded) or high >= 2**52:
-        return None
-    codes = np.fmin(encoded[:, 0], high + 1).astype(np.int64)
-    codes -= int(low)
-    return np.append(np.arange(low, high + 1), np.nan)[:, None], codes

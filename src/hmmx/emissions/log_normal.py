@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Self
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
+from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, standardise
+from hmmx.normal import normal_coefficients, normal_log_density
 from hmmx.parameters.constraints import Bounds, Positive, Real
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x, log_x), (centre, sharpness, peak, log_zero) = values, coefficients
+    return np.where(x > 0, normal_log_density(log_x, centre, sharpness, peak) - log_x, log_zero)
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    (x, log_x), (centre, _, _, _) = values, coefficients
+    deviation, (zeros, amounts) = np.where(x > 0, log_x - centre, 0.0), zeros_and_amounts(x)
+    return zeros, amounts, deviation, deviation * deviation
 
 
 class LogNormal(Amounts):
@@ -23,16 +35,19 @@ class LogNormal(Amounts):
     link = IDENTITY
     mean_parameter = "locations"
     constraints = {"locations": Real(), "scales": Positive()}
+    density = Expression(_log_density, with_log)
+    summands = Expression(_terms, with_log, ("zeros", "amounts", "total", "squares"))
 
     def __init__(self, locations: Any, scales: Any, zero_masses: Any = None) -> None:
         self.locations = self.per_feature("locations", locations)
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def log_densities_above_zero(self, x: Floats) -> Floats:
-        logs, scales = np.log(x), self.over_time(self.scales)
-        squares = ((logs - self.over_time(self.locations)) / scales) ** 2
-        return -0.5 * squares - np.log(scales * math.sqrt(2 * math.pi)) - logs
+    def coefficients(self) -> Values:
+        locations, scales = self.over_time(self.locations), self.over_time(self.scales)
+        centres, sharpness, peaks = normal_coefficients(locations, scales)
+        log_zero, log_amount = self.log_shares()
+        return centres, sharpness, peaks + log_amount, log_zero
 
     def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         precisions = (x > 0) / self.over_time(self.scales) ** 2
@@ -51,11 +66,6 @@ class LogNormal(Amounts):
         from scipy import stats
 
         return stats.lognorm(self.over_time(self.scales), 0, np.exp(self.over_time(self.locations)))
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        deviations = (x > 0) * (np.log(np.where(x > 0, x, 1)) - self.over_time(self.locations))
-        counts = {"zeros": 1.0 * (x == 0), "amounts": 1.0 * (x > 0)}
-        return counts | {"total": deviations, "squares": deviations**2}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         count, total, centres = (

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hmmx import limits
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.base import Emissions, Spec
 from hmmx.emissions.columns import as_spec
@@ -18,7 +20,7 @@ from hmmx.parameters.constraints import Bounds, Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, prefixed
 from hmmx.parameters.rules import Rules
 from hmmx.parameters.ties import Tie
-from hmmx.sums import Statistics, by_blocks, total
+from hmmx.sums import Statistics, blocks, by_blocks, total
 
 _SHARED_AT_START = 0.02
 
@@ -106,7 +108,9 @@ class Mixture(Composite):
     def outside_support(self, x: Floats) -> Iterator[tuple[Booleans, str]]:
         is_outside = np.ones(len(x), bool)
         for each in self.components:
-            is_outside[_within_support(each, x)] = False
+            if isinstance(steps := _within_support(each, x), slice):
+                return
+            is_outside[steps] = False
         for wrong, complaint in self.components[0].outside_support(x):
             yield wrong & is_outside[:, None], complaint
 
@@ -116,21 +120,46 @@ class Mixture(Composite):
     def missing_steps(self, encoded: NDArray[Any]) -> Integers:
         return self.components[0].missing_steps(encoded)
 
-    def _terms(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
-        """C×T×K weights times densities, over the largest of them; and the log of that."""
-        logs = np.full((len(self.parts), len(encoded), self.n_states), -np.inf)
-        for table, each in zip(logs, self.components, strict=True):
-            steps = _within_support(each, encoded)
-            table[steps] = each.log_density(encoded[steps])
+    def _by_component(self, method: str, encoded: NDArray[Any]) -> list[Floats]:
+        """Each one's T×K log densities, by one of its methods."""
+        tables = []
+        for each in self.components:
+            if isinstance(steps := _within_support(each, encoded), slice):
+                tables.append(getattr(each, method)(encoded))
+            else:
+                tables.append(np.full((len(encoded), self.n_states), -np.inf))
+                tables[-1][steps] = getattr(each, method)(encoded[steps])
+        return tables
+
+    @cached_property
+    def _log_weights(self) -> Floats:
         with np.errstate(divide="ignore"):
-            logs += np.log(self.weights.T)[:, None]
-        largest = np.maximum(logs.max(axis=0), np.finfo(float).min)
-        return np.exp(logs - largest), largest
+            return np.log(self.weights)
+
+    @cached_property
+    def _laid_out(self) -> Floats:
+        from hmmx.emissions.kernels.mixture import lay_out
+
+        return lay_out(self._log_weights)
+
+    def _mixed(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
+        """The T×K log densities, and the C×T×K share of each component in them."""
+        from hmmx.emissions.kernels.mixture import mix
+
+        return mix(self._by_component("log_table", encoded), self._laid_out)
 
     def log_density(self, encoded: NDArray[Any]) -> Floats:
-        terms, log_units = self._terms(encoded)
-        with np.errstate(divide="ignore"):
-            densities: Floats = np.log(terms.sum(axis=0)) + log_units
+        if len(encoded) > limits.MAX_WORKED_STEPS:  # A worked solution does without Numba.
+            return Mixture.compiled_table(self, encoded)
+        logs = self._log_weights.T[:, None] + self._by_component("log_density", encoded)
+        densities: Floats = np.logaddexp.reduce(logs)
+        densities[self.missing_steps(encoded)] = 0
+        return densities
+
+    def compiled_table(self, encoded: NDArray[Any]) -> Floats:
+        densities = np.empty((len(encoded), self.n_states))
+        for steps in blocks(len(encoded), self.weights.size):
+            densities[steps], _ = self._mixed(encoded[steps])
         densities[self.missing_steps(encoded)] = 0
         return densities
 
@@ -185,9 +214,9 @@ class Mixture(Composite):
         """What a method of each component gives for its share of the steps, and those shares."""
 
         def block(steps: slice) -> Statistics:
-            terms, _ = self._terms(encoded[steps])
-            terms *= posteriors[steps] / np.maximum(terms.sum(axis=0), 1)  # The largest is 1, or 0.
-            return self._sums_given(method, encoded[steps], terms, *options)
+            _, shares = self._mixed(encoded[steps])
+            shares *= posteriors[steps]
+            return self._sums_given(method, encoded[steps], shares, *options)
 
         sums: Statistics = total(by_blocks(block, len(encoded), self.weights.size))
         return sums
@@ -197,7 +226,7 @@ class Mixture(Composite):
     ) -> Statistics:
         """From the C×T×K posteriors of component and state together."""
         shares[:, self.missing_steps(encoded)] = 0
-        sums: Statistics = {"weights": np.einsum("ctk->kc", shares)}
+        sums: Statistics = {"weights": (np.ones(len(encoded)) @ shares).T}
         for (name, part), share in zip(self.parts.items(), shares, strict=True):
             steps = _within_support(part, encoded)
             sums[name] = getattr(part, method)(encoded[steps], share[steps], *options)

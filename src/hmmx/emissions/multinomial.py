@@ -3,21 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from hmmx import limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.base import Emissions
-from hmmx.emissions.numeric import Extent, encode_counts, refuse_partial_rows, standardise, tails_of
-from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.expressions import Expression, Values, packed
+from hmmx.emissions.numeric import (
+    Extent,
+    encode_counts,
+    greatest,
+    refuse_partial_rows,
+    standardise,
+    tails_of,
+)
+from hmmx.emissions.poisson import Poisson
+from hmmx.emissions.special import deviance, log_peak_of_count
 from hmmx.errors import HMMError
 from hmmx.parameters.constraints import Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import Rules
-from hmmx.sums import Statistics, by_blocks
+from hmmx.sums import Statistics
 
 _FEW_TRIALS = 1000  # With no more than these, the plain formula loses no digits that matter.
+_ONE_RATE = Poisson([1])
+
+
+def _with_log(x: Floats, _: Values) -> Values:
+    return x, np.log(x)
+
+
+def _peak(values: Values, _: Values) -> Floats:
+    x, log_x = values
+    return log_peak_of_count(x, log_x)
+
+
+def _deviance(values: Values, coefficients: Values) -> Floats:
+    (x, log_x), (mean, log_mean) = values, coefficients
+    return deviance(x, mean, log_x - log_mean)
+
+
+_PEAKS, _DEVIANCES = Expression(_peak, _with_log), Expression(_deviance, _with_log)
 
 
 class Multinomial(Emissions):
@@ -47,24 +76,34 @@ class Multinomial(Emissions):
         return x
 
     def log_density(self, encoded: Floats) -> Floats:
-        def block(steps: slice) -> Floats:
-            return self._log_density(np.nan_to_num(encoded[steps]))  # No trials: probability 1.
+        return self._table(encoded, is_compiled=len(encoded) > limits.MAX_WORKED_STEPS)
 
-        return np.concatenate(by_blocks(block, len(encoded), self.n_states + self.n_features))
+    def compiled_table(self, encoded: Floats) -> Floats:
+        return self._table(encoded, is_compiled=True)
 
-    def _log_density(self, x: Floats) -> Floats:
-        from scipy.special import gammaln
+    def _table(self, x: Floats, is_compiled: bool) -> Floats:
+        """The counts are Poisson counts given their sum, at any rates in proportion to p."""
+        trials = np.einsum("td->t", x)[:, None]
+        if not (most := greatest(trials)) > _FEW_TRIALS:
+            score = Poisson.log_table if is_compiled else Poisson.log_density
+            table = score(self._counts, x)
+            table -= score(self._sums, trials)
+            return table
+        # Each row's own total is the rate that cancels least. Deviances grow in step with it.
+        sizes, means = np.maximum(trials, 1) / most, most * self.probabilities[..., None]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            falls = _summed(_DEVIANCES, x / sizes, (means, np.log(means)), is_compiled)
+        one_state = (means[:1],)
+        peaks = _summed(_PEAKS, x, one_state, is_compiled) - _PEAKS.evaluate(trials, one_state)
+        return np.where(trials > 0, peaks - sizes * falls, 0)
 
-        trials, p = x.sum(axis=1, keepdims=True), self.probabilities
-        if trials.max(initial=0) > _FEW_TRIALS:  # Poisson counts, given their sum.
-            peaks: Floats = log_peak(x).sum(axis=1, keepdims=True) - log_peak(trials)
-            falls: Floats = np.column_stack([deviance(x, trials * row).sum(axis=1) for row in p])
-            return peaks - falls
-        log_factorials = gammaln(np.arange(1.0, _FEW_TRIALS + 2))
-        ways = log_factorials[trials.astype(np.intp)]
-        ways -= log_factorials[x.astype(np.intp)].sum(axis=1, keepdims=True)
-        result: Floats = ways + x @ np.log(np.where(p > 0, p, 1)).T
-        return result if p.all() else np.where(x @ (p == 0).T > 0, -np.inf, result)
+    @cached_property
+    def _counts(self) -> Poisson:
+        return _poisson(self.probabilities)
+
+    @cached_property
+    def _sums(self) -> Poisson:
+        return _poisson(self.probabilities.sum(axis=1, keepdims=True))
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Integers:
         return rng.multinomial(self.n_trials, self.probabilities[states])
@@ -87,7 +126,7 @@ class Multinomial(Emissions):
         return tails_of(stats.binom(x.sum(axis=2, keepdims=True), self.probabilities), x)
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
-        return {"counts": posteriors.T @ np.fmax(encoded, 0)}
+        return {"counts": self._counts.compiled_sums(encoded, posteriors)["total"]}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         shares = rules.shares("probabilities", statistics["counts"], self.probabilities)
@@ -122,3 +161,22 @@ class Multinomial(Emissions):
 
     def positions(self) -> Floats:
         return self.probabilities
+
+
+def _poisson(rates: Floats) -> Poisson:
+    """A family with K×D rates that need no checking."""
+    family = _ONE_RATE.unchecked(rates=rates)
+    vars(family).update(n_states=len(rates), n_features=rates.shape[1])
+    return family
+
+
+def _summed(expression: Expression, x: Floats, coefficients: Values, is_compiled: bool) -> Floats:
+    """T×K: the sum over the features."""
+    n_states, n_features, _ = coefficients[0].shape
+    if not is_compiled:
+        found: Floats = expression.evaluate(x.T, coefficients)
+        sums: Floats = found.reshape(n_states, n_features, len(x)).sum(axis=1)
+        return sums.T
+    from hmmx.emissions.kernels import expressions
+
+    return expressions.table(expression, x, packed(coefficients, n_states, n_features))

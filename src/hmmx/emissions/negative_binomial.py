@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.special import deviance, digamma_gap, log_peak
+from hmmx.emissions.special import deviance, digamma_gap, log_gap, log_peak
 from hmmx.parameters.constraints import Bounds, NonNegative, Positive
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics
@@ -36,7 +36,10 @@ class NegativeBinomial(WholeNumbers):
         trials = x + sizes
         scale = trials / (means + sizes)
         peaks = log_peak(sizes) + log_peak(x) - log_peak(trials) - np.log1p(x / sizes)
-        return peaks - deviance(sizes, scale * sizes) - deviance(x, scale * means)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_scale = np.log(scale)
+            of_failures = deviance(x, scale * means, np.log(x) - np.log(means) - log_scale)
+            return peaks - deviance(sizes, scale * sizes, -log_scale) - of_failures
 
     def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         means, sizes = self.over_time(self.means), self.over_time(self.sizes)
@@ -63,7 +66,7 @@ class NegativeBinomial(WholeNumbers):
         (gap, gap_slope), (gaps, gap_slopes) = digamma_gap(sizes), digamma_gap(x + sizes)
         return {
             "total": x,
-            "slope": gap - gaps - deviance(1.0, (x + sizes) / (means + sizes)),
+            "slope": gap - gaps - log_gap((x + sizes) / (means + sizes)),
             "curvature": gap_slope
             - gap_slopes
             + ((x - means) / (means + sizes)) ** 2 / (x + sizes),

@@ -1,12 +1,14 @@
 """Observations that are numbers, as a T×D array of floats with NaN for what is missing."""
 
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hmmx.arrays import Booleans, Floats
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.alphabet import is_missing
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, StepError, is_one_word, split_text
@@ -15,6 +17,19 @@ from hmmx.errors import HMMError
 FLOOR_SHARE = 1e-3
 _CLOSEST_FEW = 30
 _ROUNDING = 1e-14
+_FEW_VALUES = 4096
+
+
+class Range(NamedTuple):
+    """Limits on what a family can emit, both allowed, and what to say of a value outside them."""
+
+    low: float
+    high: float
+    complaint: str
+    is_whole: bool = False
+
+
+COUNTS = Range(0, math.inf, "is not a count: counts are whole numbers from 0 up.", is_whole=True)
 
 
 @dataclass(frozen=True)
@@ -90,7 +105,9 @@ def tails_of(distribution: Any, x: Floats) -> Floats:
     return np.stack([distribution.cdf(np.ceil(x) - 1) + half, distribution.sf(x) + half])
 
 
-def encode_numbers(values: Any, n_features: int | None = None, finite: bool = True) -> Floats:
+def encode_numbers(
+    values: Any, n_features: int | None = None, finite: bool = True, support: Sequence[Range] = ()
+) -> Floats:
     """T×D floats, not copied if they already are. With `n_features` None, any D will do."""
     if isinstance(values, Indices):
         raise HMMError("Indices are for symbols and states. Give these observations as numbers.")
@@ -120,20 +137,59 @@ def encode_numbers(values: Any, n_features: int | None = None, finite: bool = Tr
             remedy = f"It looks transposed, with a row for each feature. {remedy}"
         given = "1 feature" if x.shape[1] == 1 else f"{x.shape[1]} features"
         raise HMMError(f"{given} given, but the model has {n_features}. {remedy}")
-    # A finite sum shows that every value is finite, in less time than asking each.
-    if finite and array.dtype.kind not in "biu" and not np.isfinite(np.einsum("td->", x)):
+    are_whole = array.dtype.kind in "biu"
+    if finite and not are_whole and not _is_plainly_finite(x):
         refuse(x, np.isinf(x), "is not finite. Use NaN or None for a missing value.")
+    for wrong, complaint in outside(support, x, are_whole) if support else ():
+        refuse(x, wrong, complaint)
     return x
 
 
 def encode_counts(values: Any, n_features: int | None = None) -> Floats:
-    x = encode_numbers(values, n_features)
-    refuse(x, *not_counts(x))
-    return x
+    return encode_numbers(values, n_features, support=[COUNTS])
 
 
-def not_counts(x: Floats) -> tuple[Booleans, str]:
-    return (x < 0) | (np.floor(x) < x), "is not a count: counts are whole numbers from 0 up."
+def outside(
+    support: Sequence[Range], x: Floats, are_whole: bool = False
+) -> Iterator[tuple[Booleans, str]]:
+    """For each range that some of x is outside: a mask of those values, and the complaint."""
+    low = least(x) if support else math.nan
+    for each in support:
+        has_fractions = each.is_whole and not are_whole and np.count_nonzero(np.floor(x) < x)
+        if has_fractions or low < each.low or (each.high < math.inf and greatest(x) > each.high):
+            is_beyond = (x < each.low) | (x > each.high)
+            yield is_beyond | (each.is_whole & (np.floor(x) < x)), each.complaint
+
+
+def least(x: Floats) -> float:
+    """Of the values that are not NaN, or NaN if none is. On few values, `argmin` is quickest."""
+    if 0 < x.size < _FEW_VALUES and (found := x.item(x.argmin())) == found:
+        return float(found)
+    return float(np.fmin.reduce(x, axis=None, initial=np.nan))
+
+
+def greatest(x: Floats) -> float:
+    if 0 < x.size < _FEW_VALUES and (found := x.item(x.argmax())) == found:
+        return float(found)
+    return float(np.fmax.reduce(x, axis=None, initial=np.nan))
+
+
+def has_gaps(x: Floats) -> bool:
+    if 0 < x.size < _FEW_VALUES:
+        return math.isnan(x.item(x.argmax()))
+    return math.isnan(x.max(initial=0))
+
+
+def steps_without_values(x: Floats) -> Integers:
+    steps = np.isnan(x[:, 0]).nonzero()[0]  # NumPy is slow along short rows, so few are asked.
+    return steps[np.isnan(x[steps]).all(axis=1)] if len(steps) else steps
+
+
+def _is_plainly_finite(x: Floats) -> bool:
+    """A finite range or sum shows that every value is finite, in less time than asking each."""
+    if 0 < x.size < _FEW_VALUES:
+        return math.isfinite(x.item(x.argmax()) - x.item(x.argmin()))
+    return math.isfinite(np.einsum("td->", x))
 
 
 def refuse(x: Floats, wrong: Booleans, complaint: str) -> None:
@@ -145,8 +201,8 @@ def refuse(x: Floats, wrong: Booleans, complaint: str) -> None:
 
 
 def refuse_partial_rows(x: Floats, complaint: str) -> None:
-    if (gaps := np.isnan(x)).any():
-        remedy = "For a missing step, make the whole row NaN."
+    if has_gaps(x):
+        gaps, remedy = np.isnan(x), "For a missing step, make the whole row NaN."
         refuse(x, gaps & ~gaps.all(axis=1, keepdims=True), f"{complaint} {remedy}")
 
 

@@ -2,25 +2,52 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Self
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers
+from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import LOG
-from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.special import deviance, log_peak
+from hmmx.emissions.numeric import Extent, greatest, standardise
+from hmmx.emissions.special import deviance, log_factorial, log_peak_of_count
 from hmmx.parameters.constraints import NonNegative
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import PseudoData, Rules
 from hmmx.sums import Statistics
 
-_LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(1024)])
+_LOW_RATE = 256  # Up to here, the textbook formula loses no digits that matter.
 
 
-class Poisson(WholeNumbers):
+def _with_log_factorial(x: Floats, _: Values) -> Values:
+    return x, log_factorial(x)
+
+
+def _textbook_log_density(values: Values, coefficients: Values) -> Floats:
+    (x, log_factorials), (rate, log_rate) = values, coefficients
+    return np.where(x > 0, x * log_rate, 0.0) - rate - log_factorials
+
+
+def _with_log_and_peak(x: Floats, _: Values) -> Values:
+    log_x = np.log(x)
+    return x, log_x, log_peak_of_count(x, log_x)
+
+
+def _centred_log_density(values: Values, coefficients: Values) -> Floats:
+    (x, log_x, peak), (rate, log_rate) = values, coefficients
+    return peak - deviance(x, rate, log_x - log_rate)
+
+
+def _terms(values: Values, _: Values) -> Values:
+    return values
+
+
+_TEXTBOOK = Expression(_textbook_log_density, _with_log_factorial)
+_CENTRED = Expression(_centred_log_density, _with_log_and_peak)
+
+
+class Poisson(WholeNumbers, Expressed):
     """Counts with mean `rates[i]` in state i: K rates, or K×D for independent counts."""
 
     family = "poisson"
@@ -28,16 +55,18 @@ class Poisson(WholeNumbers):
     mean_parameter = "rates"
     constraints = {"rates": NonNegative()}
     priors = {"rates": PseudoData}
+    summands = Expression(_terms, names=("total",))
 
     def __init__(self, rates: Any) -> None:
         self.rates = self.per_feature("rates", rates)
 
-    def log_densities(self, x: Floats) -> Floats:
+    @property
+    def density(self) -> Expression:  # type: ignore[override]
+        return _TEXTBOOK if greatest(self.rates) <= _LOW_RATE else _CENTRED
+
+    def coefficients(self) -> Values:
         rates = self.over_time(self.rates)
-        if x.max(initial=0) < len(_LOG_FACTORIALS) and rates.all():  # Too small to lose digits.
-            logs: Floats = x * np.log(rates) - rates
-            return logs - _LOG_FACTORIALS[x.astype(np.intp)]
-        return log_peak(x) - deviance(x, rates)
+        return rates, np.log(rates)
 
     def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         rates = self.over_time(self.rates)

@@ -1,36 +1,78 @@
 """Pieces of log densities, arranged so that large counts and shapes cost no digits.
 
 n log λ − λ − log n! subtracts huge terms when n is large. As `log_peak` less `deviance`,
-both parts are small.
+both parts are small. An `Expression` may call any of these but `log_peak` and `digamma_gap`.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from hmmx.arrays import Floats
 
-_STIRLING_FROM = 32
+_STIRLING_FROM = 32.0
+_LOG_2PI = math.log(2 * math.pi)
+_N_LISTED = 1024.0
+_LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(int(_N_LISTED))])
+_LARGE_RATE = 100.0  # Below this, n log(n / λ) is too small for its rounding to matter.
 
 
 def log_peak(n: Floats) -> Floats:
     """n log n − n − log n!, the Poisson log probability of n at rate n. It takes any n ≥ 0."""
     from scipy.special import gammaln, xlogy
 
-    small, large = np.minimum(n, _STIRLING_FROM), np.maximum(n, _STIRLING_FROM)
-    r = (1 / large) ** 2
-    series = (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r / 1680))) / large
-    stirling = -0.5 * (math.log(2 * math.pi) + np.log(large)) - series
-    return np.where(n < _STIRLING_FROM, xlogy(small, small) - small - gammaln(small + 1), stirling)
+    small = np.minimum(n, _STIRLING_FROM)
+    peaks: Floats = xlogy(small, small) - small - gammaln(small + 1)
+    if not np.count_nonzero(is_large := n > _STIRLING_FROM):
+        return peaks
+    large = np.maximum(n, _STIRLING_FROM)
+    return np.where(is_large, _stirling(large, np.log(large)), peaks)
 
 
-def deviance(counts: Floats | float, rates: Floats) -> Floats:
-    """n log(n / λ) − (n − λ), without cancellation where n is near λ."""
+def log_peak_of_count(n: Floats, log_n: Floats) -> Floats:
+    """The same for whole numbers, without SciPy."""
+    peaks = np.where(n > 0, n * log_n - n, 0.0) - _listed_log_factorial(n)
+    return np.where(n > _STIRLING_FROM, _stirling(n, log_n), peaks)
+
+
+def log_factorial(n: Floats) -> Floats:
+    logs = _listed_log_factorial(n)
+    if np.any(n > _N_LISTED - 1):
+        log_n = np.log(n)
+        logs = np.where(n < _N_LISTED, logs, n * (log_n - 1.0) - _stirling(n, log_n))
+    return logs
+
+
+def _listed_log_factorial(n: Floats) -> Floats:
+    places: Any = np.intp(np.minimum(np.maximum(n, 0.0), _N_LISTED - 1))
+    logs: Floats = np.take(_LOG_FACTORIALS, places)
+    return logs
+
+
+def _stirling(n: Floats, log_n: Floats) -> Floats:
+    inverse = 1.0 / n
+    r = inverse * inverse
+    series = inverse * (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680))))
+    return -0.5 * (_LOG_2PI + log_n) - series
+
+
+def deviance(counts: Floats, rates: Floats, log_ratios: Floats) -> Floats:
+    """n log(n / λ) − (n − λ), without cancellation where n is large and near λ.
+
+    `log_ratios` is log n − log λ. The caller has those logs already, and mostly they will do.
+    """
     excess = counts - rates
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        near = abs(excess) < 0.5 * rates
-        log_ratio = np.where(near, np.log1p(excess / rates), np.log(counts) - np.log(rates))
-        return np.where(counts == 0, rates, counts * log_ratio - excess)
+    if np.any(rates > _LARGE_RATE):
+        cancels = (rates > _LARGE_RATE) & (np.abs(excess) < 0.5 * rates)
+        log_ratios = np.where(cancels, np.log1p(excess / rates), log_ratios)
+    return np.where(counts == 0, rates, counts * log_ratios - excess)
+
+
+def log_gap(ratios: Floats) -> Floats:
+    """r − 1 − log r, which is 0 at 1, and positive elsewhere."""
+    gaps: Floats = ratios - 1.0 - np.log(ratios)
+    return gaps
 
 
 def digamma_gap(z: Floats) -> tuple[Floats, Floats]:

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.independent import Independent
+from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads, standardise
-from hmmx.emissions.special import digamma_gap, log_peak
+from hmmx.emissions.special import digamma_gap, log_gap, log_peak
 from hmmx.parameters.constraints import Bounds, Positive, Real
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
@@ -19,7 +19,23 @@ from hmmx.sums import Statistics
 _DEGREES = Bounds(0.1, 1e6)  # At the top, a state is normal.
 
 
-class StudentT(Independent):
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x,), (location, scale, degrees, peak) = values, coefficients
+    z = (x - location) / scale
+    densities: Floats = peak - 0.5 * (degrees + 1.0) * np.log1p(z * z * (1.0 / degrees))
+    return densities
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    """A t is a normal whose precision is random, and `precision` is its expected value given x."""
+    (x,), (location, scale, degrees, _) = values, coefficients
+    z = (x - location) / scale
+    precision = (degrees + 1.0) / (degrees + z * z)
+    doubt = (1.0 - precision) * (1.0 - precision) * (1.0 / (degrees + 1.0))
+    return precision, precision * z, precision * z * z, log_gap(precision), doubt
+
+
+class StudentT(Expressed):
     """Student's t, shifted by `locations` and stretched by `scales`. All three are K or K×D."""
 
     family = "student_t"
@@ -31,27 +47,27 @@ class StudentT(Independent):
         "scales": Positive(),
         "degrees_of_freedom": Positive(*_DEGREES),
     }
+    density = Expression(_log_density)
+    summands = Expression(_terms, names=("precision", "total", "squares", "deviance", "doubt"))
 
     def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
         self.locations = self.per_feature("locations", locations)
         self.scales = self.per_feature("scales", scales)
         self.degrees_of_freedom = self.per_feature("degrees_of_freedom", degrees_of_freedom)
 
-    def log_densities(self, x: Floats) -> Floats:
-        half = self.over_time(self.degrees_of_freedom) / 2
+    def coefficients(self) -> Values:
+        scales, degrees = self.over_time(self.scales), self.over_time(self.degrees_of_freedom)
+        half = degrees / 2
         # log Γ(half + ½) − log Γ(half) − ½ log half, which tends to 0.
         gammas = (half - 0.5) * np.log1p(0.5 / half) - 0.5 + log_peak(half) - log_peak(half + 0.5)
-        heights = gammas - np.log(self.over_time(self.scales) * math.sqrt(2 * math.pi))
-        with np.errstate(over="ignore"):
-            return heights - (half + 0.5) * np.log1p(self._standardised(x) ** 2 * (0.5 / half))
+        peaks = gammas - np.log(scales * math.sqrt(2 * math.pi))
+        return self.over_time(self.locations), scales, degrees, peaks
 
     def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
-        z, degrees = self._standardised(x), self.over_time(self.degrees_of_freedom)
-        precisions, scales = (degrees + 1) / (degrees + z**2), self.over_time(self.scales)
+        scales, degrees = self.over_time(self.scales), self.over_time(self.degrees_of_freedom)
+        z = (x - self.over_time(self.locations)) / scales
+        precisions = (degrees + 1) / (degrees + z**2)
         return precisions * z / scales, precisions / scales**2
-
-    def _standardised(self, x: Floats) -> Floats:
-        return (x - self.over_time(self.locations)) / self.over_time(self.scales)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         noise = rng.standard_t(self.degrees_of_freedom[states])
@@ -70,18 +86,6 @@ class StudentT(Independent):
         from scipy import stats
 
         return stats.t(*map(self.over_time, (self.degrees_of_freedom, self.locations, self.scales)))
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        # A t is a normal whose precision is random; this is its expected value given x.
-        z, degrees = self._standardised(x), self.over_time(self.degrees_of_freedom)
-        precisions = (degrees + 1) / (degrees + z**2)
-        return {
-            "precision": precisions,
-            "total": precisions * z,
-            "squares": precisions * z**2,
-            "deviance": precisions - 1 - np.log(precisions),
-            "doubt": (1 - precisions) ** 2 / (degrees + 1),
-        }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         precision, total = statistics["precision"], statistics["total"]

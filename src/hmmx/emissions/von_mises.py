@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions.angles import Angles, versine
+from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.numeric import least_spreads
 from hmmx.parameters.constraints import Angle, Bounds, NonNegative, wrapped
 from hmmx.parameters.rules import Rules, ratio
@@ -18,19 +19,30 @@ _NEWTON_STEPS = 4
 _LARGE_CONCENTRATION = 1e4
 
 
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x,), (mean, concentration, peak) = values, coefficients
+    return peak - concentration * versine(x - mean)
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    (x,), (mean, _, _) = values, coefficients
+    return np.sin(x - mean), versine(x - mean)
+
+
 class VonMises(Angles):
     """Angles in radians about `means`. A concentration of 0 is uniform. Both are K or K×D."""
 
     family = "von_mises"
     constraints = {"means": Angle(), "concentrations": NonNegative(keeps_zeros=False)}
+    density = Expression(_log_density)
+    summands = Expression(_terms, names=("sines", "versines"))
 
-    def log_densities(self, x: Floats) -> Floats:
+    def coefficients(self) -> Values:
         from scipy.special import i0e
 
         concentrations = self.over_time(self.concentrations)
-        falls = concentrations * versine(x - self.over_time(self.means))
-        densities: Floats = -np.log(2 * math.pi * i0e(concentrations)) - falls
-        return densities
+        peaks = -np.log(2 * math.pi * i0e(concentrations))
+        return self.over_time(self.means), concentrations, peaks
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         return rng.vonmises(wrapped(self.means)[states], self.concentrations[states])
@@ -41,10 +53,6 @@ class VonMises(Angles):
         concentrations = np.maximum(self.table(self.concentrations), 1e-300)
         reached: Floats = stats.vonmises(concentrations, self.means_by_step).cdf(angles)
         return reached
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        turns = x - self.over_time(self.means)
-        return {"sines": np.sin(turns), "versines": versine(turns)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         sine, spread = (ratio(statistics[n], statistics["count"]) for n in ("sines", "versines"))

@@ -7,10 +7,25 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.amounts import Amounts
+from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
+from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.parameters.constraints import Bounds, Positive
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x, log_x), (shape, log_scale, height, log_zero) = values, coefficients
+    log_hazard = shape * (log_x - log_scale)
+    return np.where(x > 0, height - log_x + log_hazard - np.exp(log_hazard), log_zero)
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    (x, log_x), (shape, log_scale, _, _) = values, coefficients
+    log_hazard, (zeros, amounts) = shape * (log_x - log_scale), zeros_and_amounts(x)
+    logs, hazard = np.where(x > 0, log_hazard, 0.0), np.where(x > 0, np.exp(log_hazard), 0.0)
+    return zeros, amounts, logs, hazard, hazard * logs, hazard * logs * logs
 
 
 class Weibull(Amounts):
@@ -20,18 +35,19 @@ class Weibull(Amounts):
     link = LOG
     mean_parameter = "scales"
     constraints = {"shapes": Positive(), "scales": Positive()}
+    density = Expression(_log_density, with_log)
+    summands = Expression(
+        _terms, with_log, ("zeros", "amounts", "logs", "hazards", "products", "squares")
+    )
 
     def __init__(self, shapes: Any, scales: Any, zero_masses: Any = None) -> None:
         self.shapes = self.per_feature("shapes", shapes)
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def log_densities_above_zero(self, x: Floats) -> Floats:
-        shapes, logs = self.over_time(self.shapes), np.log(x)
-        log_hazards = shapes * (logs - np.log(self.over_time(self.scales)))
-        with np.errstate(over="ignore"):
-            densities: Floats = np.log(shapes) - logs + log_hazards - np.exp(log_hazards)
-            return densities
+    def coefficients(self) -> Values:
+        shapes, (log_zero, log_amount) = self.over_time(self.shapes), self.log_shares()
+        return shapes, np.log(self.over_time(self.scales)), np.log(shapes) + log_amount, log_zero
 
     def with_means(self, means: Floats) -> Self:
         from scipy.special import gammaln
@@ -53,6 +69,26 @@ class Weibull(Amounts):
         from scipy import stats
 
         return stats.weibull_min(self.over_time(self.shapes), 0, self.over_time(self.scales))
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """The information leaves out terms that vanish at a maximum, and so is never negative."""
+        if not self.is_as_expressed:
+            return super().derivatives(encoded, posteriors, with_information)
+        sums, shapes = self.compiled_sums(encoded, posteriors), self.table(self.shapes)
+        amounts, hazards, products = sums["amounts"], sums["hazards"], sums["products"]
+        blocks = BlockDerivatives.of_pairs(
+            (amounts + sums["logs"] - products, shapes * (hazards - amounts)),
+            (amounts + sums["squares"], shapes**2 * hazards),
+            -shapes * products,
+        )
+        if self.zero_masses is None:
+            return {("shapes", "scales"): blocks}
+        masses, count = self.table(self.zero_masses), sums["count"]
+        slopes = sums["zeros"] * (1 - masses) - amounts * masses
+        by_masses = BlockDerivatives.apart(slopes, count * masses * (1 - masses))
+        return {("shapes", "scales"): blocks, ("zero_masses",): by_masses}
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         # The log of an amount has a standard deviation of about 1 / shape.

@@ -10,6 +10,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.angles import Angles, versine
+from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.numeric import least_spreads
 from hmmx.parameters.constraints import Angle, Bounds, UnitInterval, wrapped
 from hmmx.parameters.rules import Rules, ratio
@@ -25,20 +26,35 @@ class _BelowOne(UnitInterval):
         return np.zeros(values.shape, bool)
 
 
+def _squared_distance(versines: Floats, rho: Floats) -> Floats:
+    """From an angle, as a point on the unit circle, to the state's mean of such points."""
+    return (1.0 - rho) * (1.0 - rho) + 2.0 * rho * versines
+
+
+def _log_density(values: Values, coefficients: Values) -> Floats:
+    (x,), (mean, rho, height) = values, coefficients
+    densities: Floats = height - np.log(_squared_distance(versine(x - mean), rho))
+    return densities
+
+
+def _terms(values: Values, coefficients: Values) -> Values:
+    (x,), (mean, rho, _) = values, coefficients
+    versines = versine(x - mean)
+    weight = 1.0 / _squared_distance(versines, rho)
+    return weight, weight * np.sin(x - mean), weight * versines
+
+
 class WrappedCauchy(Angles):
     """Angles in radians about `means`. A concentration, below 1, is their mean cosine from it."""
 
     family = "wrapped_cauchy"
     constraints = {"means": Angle(), "concentrations": _BelowOne()}
+    density = Expression(_log_density)
+    summands = Expression(_terms, names=("weight", "sines", "versines"))
 
-    def log_densities(self, x: Floats) -> Floats:
+    def coefficients(self) -> Values:
         rho = self.over_time(self.concentrations)
-        return np.log((1 - rho) * (1 + rho) / (2 * math.pi)) - np.log(self._squared_distances(x))
-
-    def _squared_distances(self, x: Floats) -> Floats:
-        """From each angle, as a point on the unit circle, to the state's mean of such points."""
-        rho = self.over_time(self.concentrations)
-        return (1 - rho) ** 2 + 2 * rho * versine(x - self.over_time(self.means))
+        return self.over_time(self.means), rho, np.log((1 - rho) * (1 + rho) / (2 * math.pi))
 
     def sample(self, states: Integers, rng: np.random.Generator) -> Floats:
         rho = self.concentrations[states]
@@ -50,14 +66,6 @@ class WrappedCauchy(Angles):
         lead = np.arctan2(rho * np.sin(turns), 1 - rho + rho * versine(turns))
         reached: Floats = (turns + 2 * lead) / (2 * math.pi)
         return reached
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        weights, turns = 1 / self._squared_distances(x), x - self.over_time(self.means)
-        return {
-            "weight": weights,
-            "sines": weights * np.sin(turns),
-            "versines": weights * versine(turns),
-        }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         """Reweighting (Kent and Tyler, 1988). Newton's method sticks at a concentration of 0."""

@@ -11,13 +11,13 @@ from hmmx.engine.forward_backward import Expectations, forward_backward, smooth
 from hmmx.engine.likelihood import log_likelihoods
 from hmmx.engine.listed import Listed
 from hmmx.engine.scores import (
-    CorrelatedScores,
     LogScores,
     NormalScores,
     Scores,
     SharedScores,
     SymbolScores,
     SymbolTable,
+    TableScores,
     TabulatedScores,
     log_table,
 )
@@ -28,7 +28,6 @@ from hmmx.engine.viterbi import viterbi
 __all__ = [
     "Blocks",
     "Chain",
-    "CorrelatedScores",
     "Edges",
     "Expectations",
     "Listed",
@@ -39,6 +38,7 @@ __all__ = [
     "Stack",
     "SymbolScores",
     "SymbolTable",
+    "TableScores",
     "TabulatedScores",
     "advance",
     "beliefs",

@@ -1,6 +1,5 @@
 """The forms in which the engine takes emission scores: how well each state explains each step."""
 
-import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
@@ -13,7 +12,6 @@ from hmmx.engine.kernels.emitters import (
     Emitter,
     Logs,
     Probabilities,
-    QuadraticForms,
     Quadratics,
     Shared,
 )
@@ -21,8 +19,10 @@ from hmmx.engine.kernels.scoring import write_logs
 from hmmx.engine.memory import fill_in_blocks, read_only, scratch
 from hmmx.engine.simd.columns import room_for
 from hmmx.engine.simd.lanes import N_LANES, TILE
+from hmmx.normal import normal_coefficients
 
 _CELLS_PER_CALL = 1 << 20  # Python sees Ctrl-C only between calls.
+_STEPS = read_only(np.arange(1 << 15), np.int64)
 
 
 class Scores(Protocol):
@@ -73,21 +73,30 @@ class TabulatedScores:
         return Logs(self.log_table, read_only(self.codes[start:stop], np.int64))
 
 
-class LogScores:
-    """`block(start, stop)` gives the steps × states log scores of a range of steps."""
+class TableScores:
+    """`table(start, stop)` makes a new steps × states array of log scores for those steps."""
 
     makes_table = True
 
-    def __init__(self, block: Callable[[int, int], Floats]) -> None:
-        self.block = block
+    def __init__(self, table: Callable[[int, int], Floats]) -> None:
+        self.table = table
 
     def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
-        table = self.block(start, min(start + 256, stop))
-        if len(table) < stop - start:
-            head, table = table, np.empty((stop - start, table.shape[1]))
-            table[: len(head)] = head
-            fill_in_blocks(table[len(head) :], self.block, start + len(head))
-        return _by_step(table)
+        return _by_step(self.table(start, stop))
+
+
+class LogScores(TableScores):
+    """The same from a function in NumPy, which is asked for no more than stays in the cache."""
+
+    def __init__(self, block: Callable[[int, int], Floats]) -> None:
+        def table(start: int, stop: int) -> Floats:
+            head = block(start, min(start + 256, stop))
+            whole = np.empty((stop - start, head.shape[1]))
+            whole[: len(head)] = head
+            fill_in_blocks(whole[len(head) :], block, start + len(head))
+            return whole
+
+        super().__init__(table)
 
 
 class NormalScores:
@@ -101,41 +110,16 @@ class NormalScores:
     @staticmethod
     def lay_out(means: Floats, variances: Floats) -> Floats:
         """The `parameters` for K×D moments."""
-        sharpness = math.sqrt(0.5) / np.sqrt(variances)
-        peaks = np.log(sharpness / math.sqrt(math.pi))
         n_states, n_features = means.shape
         padded = np.zeros((n_states + -n_states % TILE, 3, n_features))
-        padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = means, sharpness, peaks
+        padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = normal_coefficients(
+            means, np.sqrt(variances)
+        )
         return read_only(padded.reshape(-1, TILE, 3, n_features).swapaxes(1, 3).reshape(1, -1))
 
     def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
         memory = scratch("features", 1, self.x.shape[1] * N_LANES)
         return Quadratics(read_only(self.x[start:stop]), self.parameters, memory)
-
-
-class CorrelatedScores:
-    """Multivariate normal densities. `with_gaps` gives the log scores of rows with any NaN."""
-
-    makes_table = True
-
-    def __init__(
-        self, x: Floats, parameters: Floats, with_gaps: Callable[[Floats], Floats]
-    ) -> None:
-        self.x, self.parameters, self.with_gaps = x, parameters, with_gaps
-
-    @staticmethod
-    def lay_out(means: Floats, covariances: Floats) -> Floats:
-        """The `parameters` for K×D means and K×D×D covariances."""
-        whiteners = np.linalg.inv(np.linalg.cholesky(covariances)) * math.sqrt(0.5)
-        peaks = np.log(whiteners.diagonal(axis1=1, axis2=2) / math.sqrt(math.pi)).sum(axis=1)
-        triangles = whiteners[:, *np.tril_indices(means.shape[1])]
-        return read_only(np.hstack([peaks[:, np.newaxis], means, triangles]).reshape(1, -1))
-
-    def emitter(self, start: int, stop: int, in_logs: bool) -> Emitter:
-        x = read_only(self.x[start:stop])
-        if np.isnan(x.min()):
-            return _by_step(self.with_gaps(x))
-        return QuadraticForms(x, self.parameters, scratch("features", 1, 2 * x.shape[1] * N_LANES))
 
 
 class SharedScores:
@@ -156,6 +140,8 @@ class SharedScores:
 
 def log_table(scores: Scores, n_steps: int, n_states: int, start: int = 0) -> Floats:
     """The log scores of so many steps from `start`, as a table: steps × states."""
+    if isinstance(scores, TableScores):
+        return scores.table(start, start + n_steps)
     table, like = np.empty((n_steps, n_states)), example_of(Best, N_LANES)
     for steps in slices(n_steps, max(_CELLS_PER_CALL // n_states, N_LANES)):
         emitter = scores.emitter(start + steps.start, start + steps.stop, in_logs=True)
@@ -165,4 +151,5 @@ def log_table(scores: Scores, n_steps: int, n_states: int, start: int = 0) -> Fl
 
 
 def _by_step(table: Floats) -> Logs:
-    return Logs(read_only(table), read_only(np.arange(len(table)), np.int64))
+    steps = _STEPS if len(table) <= len(_STEPS) else read_only(np.arange(len(table)), np.int64)
+    return Logs(read_only(table), steps[: len(table)])

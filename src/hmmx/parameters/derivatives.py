@@ -45,6 +45,14 @@ class BlockDerivatives:
         return cls(gradient.reshape(-1, 1), information.reshape(-1, 1, 1))
 
     @classmethod
+    def of_pairs(
+        cls, gradients: tuple[Floats, Floats], own: tuple[Floats, Floats], between: Floats
+    ) -> BlockDerivatives:
+        """For two parameters of one shape, given the information on each and between them."""
+        information = np.reshape([own[0], between, between, own[1]], (2, 2, -1))
+        return cls(np.reshape(gradients, (2, -1)).T, information.T)
+
+    @classmethod
     def of_rows(cls, counts: Floats, probabilities: Floats) -> BlockDerivatives:
         """For Σ counts × log probabilities. On the scale of logs, the slopes are the counts."""
         return cls.apart(counts, counts.sum(axis=-1, keepdims=True) * probabilities)

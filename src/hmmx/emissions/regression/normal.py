@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from hmmx.arrays import Floats
-from hmmx.emissions import correlated, normal_update
+from hmmx.emissions import normal_update
+from hmmx.emissions.correlated import Normals
 from hmmx.emissions.gaussian import Gaussian
 from hmmx.emissions.regression.family import COEFFICIENTS, Regression, products
 from hmmx.emissions.regression.response import any_seen
@@ -35,7 +36,7 @@ class NormalRegression(Regression):
 
         def block(steps: slice) -> Floats:
             pairs = zip(self._residuals(encoded[steps]), self.plain.spreads, strict=True)
-            return np.hstack([correlated.log_density(r.T, origin, each[None]) for r, each in pairs])
+            return np.hstack([Normals(origin, each[None]).log_density(r.T) for r, each in pairs])
 
         return np.vstack(by_blocks(block, len(encoded), self.n_states * self.n_features))
 
@@ -72,7 +73,7 @@ class NormalRegression(Regression):
         for state, residuals in enumerate(self._residuals(rows)):
             matrix[0, :width, :width] = self.plain.spreads[state]
             joined = np.hstack([residuals.T, self.centre.subtracted(self.design(rows))])
-            found = correlated.statistics(joined, weights[:, [state]], np.zeros((1, size)), matrix)
+            found = Normals(np.zeros((1, size)), matrix).statistics(joined, weights[:, [state]])
             squares[state] = found["squares"][0]
         return {
             "count": weights.sum(axis=0)[:, None],

@@ -54,7 +54,7 @@ def split_exp(log: Lanes) -> tuple[Lanes, Lanes]:
     """(m, e) with exp(log) = m × 2^e and m near 1. Below about -1e15, m is garbage."""
     exponent = (log * (1 / _LN2) + _ROUNDER) - _ROUNDER
     remainder = log - exponent * _LN2  # Any error is less than the rounding of `log` itself.
-    return _polynomial(remainder, _EXP_SERIES), exponent
+    return polynomial(remainder, _EXP_SERIES), exponent
 
 
 @inlined
@@ -63,7 +63,7 @@ def exp(log: Lanes) -> Lanes:
     log = maximum(log, -_BIAS * _LN2)
     biased = log * (1 / _LN2) + (_ROUNDER + _BIAS)
     remainder = log - (biased - (_ROUNDER + _BIAS)) * _LN2
-    return _polynomial(remainder, _EXP_SERIES) * from_bits(to_bits(biased) << _MANTISSA_BITS)
+    return polynomial(remainder, _EXP_SERIES) * from_bits(to_bits(biased) << _MANTISSA_BITS)
 
 
 @inlined
@@ -72,12 +72,12 @@ def log_times_power_of_two(value: Lanes, power: Lanes) -> Lanes:
     mantissa, exponent = split_float(value * _ROOT2)
     mantissa = value * power_of_two(0.0 - exponent)  # Between √½ and √2, and so exact near 1.
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    log = ratio * _polynomial(ratio * ratio, _ATANH_SERIES) + (exponent + power) * _LN2
+    log = ratio * polynomial(ratio * ratio, _ATANH_SERIES) + (exponent + power) * _LN2
     return where(value == 0.0, -math.inf, log)
 
 
 @inlined
-def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     """Σₙ coefficients[n] xⁿ."""
     total = full_like(x, coefficients[-1])
     for n in range(len(coefficients) - 2, -1, -1):

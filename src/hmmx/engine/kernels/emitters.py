@@ -12,8 +12,11 @@ from hmmx.engine.kernels.elementary import power_of_two
 from hmmx.engine.simd.columns import Column, column_of, gather, take, tiles_of
 from hmmx.engine.simd.compiler import inlined, with_inlined_methods
 from hmmx.engine.simd.lanes import TILE, Lanes, full_like, maximum, minimum, side_by_side, where
+from hmmx.normal import normal_log_density
 
 _BITS_IN_A_NAT = 1 / math.log(2)
+
+inlined(normal_log_density)
 
 
 class Emitter(Protocol):
@@ -49,7 +52,7 @@ class Logs(NamedTuple):
 
 @with_inlined_methods
 class Quadratics(NamedTuple):
-    """The log score of state j is Σ peak − (sharpness × (x − centre))², over features not NaN."""
+    """The log score of a state is the sum of its normal log densities, over features not NaN."""
 
     x: Floats  # steps × features
     parameters: Floats  # tiles × features × (centre, sharpness, peak) × the states of a tile
@@ -67,36 +70,8 @@ class Quadratics(NamedTuple):
                 centre, parameters = _next_of_tile(parameters, zero)
                 sharpness, parameters = _next_of_tile(parameters, zero)
                 peak, parameters = _next_of_tile(parameters, zero)
-                distance = (x - centre) * sharpness
-                log = where(x == x, log + (peak - distance * distance), log)
+                log = where(x == x, log + normal_log_density(x, centre, sharpness, peak), log)
             logs[tile] = log
-        return _from_logs(n_states, emitted, False)
-
-
-@with_inlined_methods
-class QuadraticForms(NamedTuple):
-    """The log score of state j is peak − |W (x − centre)|², where W is lower triangular."""
-
-    x: Floats  # steps × features
-    parameters: Floats  # states × (peak, centre, the rows of W)
-    memory: Floats  # For two columns of features.
-
-    def emit(self, n_states: int, positions: Lanes, emitted: Column) -> tuple[Lanes, Lanes]:
-        n_features, zero = self.x.shape[1], full_like(positions, 0.0)
-        logs, features = column_of(zero, emitted), column_of(zero, self.memory)
-        deviations, parameters = features + n_features, column_of(0.0, self.parameters)
-        gather(features, self.x, positions)
-        for j in range(n_states):
-            log = zero + parameters[0]
-            for feature in range(n_features):
-                deviations[feature] = features[feature] - parameters[1 + feature]
-            parameters = parameters + (1 + n_features)
-            for row in range(n_features):
-                distance = zero
-                for feature in range(row + 1):
-                    distance += deviations[feature] * parameters[feature]
-                log, parameters = log - distance * distance, parameters + (row + 1)
-            logs[j] = maximum(log, -math.inf)  # Overflow can make NaN of what is merely far away.
         return _from_logs(n_states, emitted, False)
 
 

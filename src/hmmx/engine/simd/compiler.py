@@ -153,7 +153,8 @@ def _source_digest(kernel_file: str) -> str:
     shared = [
         path for folder in ("simd", "kernels") for path in sorted(engine.glob(f"{folder}/*.py"))
     ]
-    sources = (path.read_bytes() for path in [Path(kernel_file), engine / "edges.py", *shared])
+    others = [engine / "edges.py", engine.parent / "normal.py"]
+    sources = (path.read_bytes() for path in [Path(kernel_file), *others, *shared])
     return _digest(b"".join(sources))
 
 

@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike, NDArray
 from hmmx import engine
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions import Columns, Emissions, Gaussian, Independent
+from hmmx.emissions.counts import WholeNumbers
+from hmmx.emissions.expressions import Expressed
 from hmmx.emissions.independent import time_last
 from hmmx.learning.data.shard import Shard
 from hmmx.learning.objective import Objective
@@ -26,6 +28,7 @@ from hmmx.transitions.start import GivenStart
 
 _Value = TypeVar("_Value")
 
+_BY_TERMS = [each.statistics for each in (Independent, Expressed, WholeNumbers, Gaussian)]
 _MOST_UPDATES = 500
 FEWEST_TOGETHER = 8  # The last few are quicker one at a time, with momentum.
 _ROUNDING = 1e-12
@@ -105,7 +108,7 @@ def _takes_more_features(family: Emissions) -> bool:
     return (
         isinstance(family, Independent)
         and family.has_closed_form
-        and (type(family).statistics is Independent.statistics or type(family) is Gaussian)
+        and type(family).statistics in _BY_TERMS
         and "covariances" not in family.arrays()
         and all(a.size == family.n_states * family.n_features for a in family.arrays().values())
     )

@@ -13,7 +13,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.display import Table
 from hmmx.emissions import Categorical, Emissions
-from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers
 from hmmx.errors import HMMError
 from hmmx.parameters.constraints import Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, prefixed

@@ -11,7 +11,7 @@ from hmmx import limits
 from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Categorical, Emissions
 from hmmx.emissions.columns import as_spec
-from hmmx.emissions.independent import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers
 from hmmx.emissions.numeric import Extent
 from hmmx.errors import HMMError
 from hmmx.parameters.reading import read_numbers, with_labels

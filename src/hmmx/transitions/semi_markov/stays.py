@@ -184,7 +184,7 @@ def log_masses(family: Emissions, counts: Floats) -> Floats:
         is_outside = counts >= family.probabilities.shape[1]
     else:
         masks = [wrong[:, 0] for wrong, _ in family.outside_support(counts[:, None])]
-        is_outside = np.logical_or.reduce(masks)
+        is_outside = np.logical_or.reduce([counts < 0, *masks])
     logs = family.log_density(as_observations(family, np.where(is_outside, 0, counts)))
     return np.where(is_outside, -np.inf, logs.T)
 
