@@ -186,6 +186,7 @@ class BaumWelch:
         """Where the M step is not exact, its resting place need not be a maximum."""
         space = self.objective.space
         is_inexact = bool(space.given_ties) or climb.has_faltered
+        is_inexact |= any(part.has_rough_update for part in climb.model.chain_parts.values())
         is_checked = climb.last_direct > 0 and math.isclose(
             climb.objectives[climb.last_direct], climb.objectives[-1], abs_tol=self.least_gain()
         )

@@ -53,6 +53,11 @@ class ChainPart(Part, ABC):
     prefix: ClassVar[str] = ""
     varies: bool = False
 
+    @property
+    def has_rough_update(self) -> bool:
+        """Whether updates can come to rest short of a maximum, so that a fit must check."""
+        return False
+
     def encode(self, x: Any) -> NDArray[Any] | None:
         """What the probabilities depend on, with a row for each step of one sequence or many."""
         return None

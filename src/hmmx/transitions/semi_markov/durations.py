@@ -177,6 +177,10 @@ class Durations(Transitions):
 
     # Fitting
 
+    @property
+    def has_rough_update(self) -> bool:
+        return self.longest is not None
+
     def statistics(self, found: engine.Expectations, prepared: None) -> Statistics:
         counts: Any = found.transitions
         return {"stays": counts, "departures": counts.departures}

@@ -15,6 +15,10 @@ from hmmx.transitions.start import StationaryStart
 class Equilibrium(StationaryStart):
     """The long-run share of time in each state. `Durations` work out how it bears on their fit."""
 
+    @property
+    def has_rough_update(self) -> bool:
+        return True
+
     def following(self, transitions: Transitions) -> Self:
         return self.unchecked(start=stationary_distribution(transitions.long_run_matrix()))
 
