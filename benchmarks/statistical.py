@@ -46,11 +46,28 @@ def with_chain_covariates(found, seed):
     return hmmx.fit(found.data, families(found), found.model["states"], rng=seed, **options)
 
 
+def with_switching_mean(found, seed):
+    spec, moves = hmmx.Gaussian.spec(ar=4, tied=True), found.model.get("transition_covariates")
+    options = {"transitions": moves and "~ " + " + ".join(moves), "stationary": True}
+    return hmmx.fit(found.data, {found.model["column"]: spec}, 2, rng=seed, **options)
+
+
+def with_durations(found, seed):
+    model, [emission] = found.model, found.model["emissions"]
+    longest = model["longest"] if model["beyond_longest"] == "geometric" else None
+    durations = hmmx.Durations.spec(hmmx.emissions.FAMILIES[model["dwell"]], longest)
+    options = {"durations": durations, "stationary": model["start"] == "stationary"}
+    family = {emission["column"]: hmmx.emissions.FAMILIES[emission["family"]]}
+    return hmmx.fit(found.data, family, model["states"], rng=seed, **options)
+
+
 FITS = dict.fromkeys(
     ["speed_pacc", "elk_water_2", "elk_water_3", "balance_age", "large_transitions"],
     with_chain_covariates,
 ) | dict.fromkeys([*REGRESSIONS, "earthquakes_stationary_3"], fit_regression)
 """By case, a function of the case and a seed that fits it from nothing."""
+FITS |= dict.fromkeys(["hamilton_gnp", "filardo"], with_switching_mean)
+FITS |= dict.fromkeys(["speed_dwell_negbin", "muskox_dwell_negbin", "large_dwell"], with_durations)
 
 
 def timed(function, *arguments, **options):

@@ -14,6 +14,7 @@ from hmmx.io.readers.data import read_data
 
 FILES = {path.stem: path for path in Path(__file__).parent.glob("format-*/*.json")}
 normal = stats.norm.pdf
+SWITCHES = np.array([[0, 2], [-1, 1]])  # The mean now, less half the mean before: [before][now].
 
 # For each family: a table of two steps, and a step's density in each of the two states.
 CASES = {
@@ -73,6 +74,11 @@ CASES = {
         lambda x, g, z: stats.poisson.pmf(x, [1.5, 4]),
     ),
     "rates": ("x,t,z\n1,5,3\n5,7,0", lambda x, t, z: stats.poisson.pmf(x, [1.5, 4])),
+    "autoregressive": ("y\n1\n3", lambda y: [1, 1] if y == 1 else normal(3 - 0.5, SWITCHES, [1, 2])),
+    # Stays of one step have the chances 0.3 and 0.4, as in the plain matrix.
+    "durations": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
+    "table_of_stays": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
+    "groups": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
     "as_typed": ("x\nb\na", {"a": [0.333, 0.9], "b": [0.666, 0.1]}.get),
 }
 
@@ -88,7 +94,7 @@ def test_a_stored_file_scores_as_scipy_does(saved, family):
     rows = [line.split(",") for line in table.splitlines()[1:]]
     first, second = (density(*(c if c.isalpha() else float(c) for c in row)) for row in rows)
     start = [4 / 7, 3 / 7] if family == "stationary_start" else [0.6, 0.4]
-    expected = np.multiply(start, first) @ [[0.7, 0.3], [0.4, 0.6]] @ second
+    expected = (np.multiply(start, first) @ np.multiply([[0.7, 0.3], [0.4, 0.6]], second)).sum()
     model = hmmx.load(FILES[family])
     (found,) = model.likelihood(read_data([saved(table)], model=model).sequences)
     assert found == pytest.approx(expected, rel=1e-11)

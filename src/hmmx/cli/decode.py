@@ -67,12 +67,12 @@ def decode(
             states, posteriors = _decode(hmm, batch, method, show == "posteriors")
             if chosen == "bed":
                 with about(batch.source):
-                    segments = bed_block(batch, hmm.states, states)
+                    segments = bed_block(batch, hmm.reported_states, states)
                 yield segments
             elif show == "segments":
-                yield segments_block(batch, hmm.states, states, len(data or []) > 1)
+                yield segments_block(batch, hmm.reported_states, states, len(data or []) > 1)
             else:
-                yield steps_block(batch, hmm.states, states, posteriors, len(data or []) > 1)
+                yield steps_block(batch, hmm.reported_states, states, posteriors, len(data or []) > 1)
 
     with input_batches(hmm, data, sequence, reading, keep=True) as batches:
         first = next(batches)

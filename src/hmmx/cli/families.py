@@ -8,19 +8,21 @@ import numpy as np
 
 from hmmx.data.frames import from_columns
 from hmmx.data.sequences import Indices, Sequences
-from hmmx.emissions import FAMILIES, Binomial, Categorical, Gaussian, Mixture, Spec
+from hmmx.emissions import FAMILIES, Binomial, Categorical, Gaussian, Mixture, NegativeBinomial, Poisson, Spec
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError, suggestion
 from hmmx.io.readers.data import Data, read_data
 from hmmx.io.readers.records import Coded, recode
+from hmmx.transitions.semi_markov.spec import DurationsSpec
 
 
 def read_specs(
     families: list[str], covariance: str | None, components: int, trials: int | None
 ) -> dict[str, Spec]:
     """By column, or under "" for all columns together."""
-    names = [name for name in FAMILIES if name not in ("columns", "mixture", "precomputed")]
+    others = ("autoregressive", "columns", "mixture", "precomputed")
+    names = [name for name in FAMILIES if name not in others]
     known = {name.replace("_", ""): FAMILIES[name] for name in names} | {"normal": Gaussian}
     specs = {}
     for text in families:
@@ -41,6 +43,19 @@ def read_specs(
     if trials and not any(re.search(r"(^|=)\s*binomial$", text, re.I) for text in families):
         raise HMMError("--trials is for --family binomial.")
     return specs
+
+
+def read_durations(law: str | None, longest: int | None) -> DurationsSpec | None:
+    if law is None:
+        if longest:
+            raise HMMError("--longest is for --durations.")
+        return None
+    laws = {"poisson": Poisson, "negative-binomial": NegativeBinomial, "table": Categorical}
+    if (family := laws.get(re.sub(r"[_ ]", "-", law.lower()))) is None:
+        raise HMMError(f"--durations {law!r} is unknown. {suggestion(law, laws)}")
+    if family is Categorical and not longest:
+        raise HMMError("Say how long the table of stays is, as in --longest 20.")
+    return DurationsSpec(family, longest)
 
 
 def read_for(

@@ -37,6 +37,9 @@ _START_HELP = 'Hold the start at uniform or stationary; or learn it from a formu
 _TRANSITIONS_HELP = 'Let the transitions depend on other columns, as in "~ water + C(habitat)".'
 _FORMULA_HELP = 'Let a column\'s mean depend on others, as in "y ~ lag(y) + x". May be repeated.'
 _SYMBOL_ORDER_HELP = "For categorical: how many earlier symbols each symbol depends on."
+_AR_HELP = "For gaussian: the order of Hamilton's autoregression, with one variance."
+_DURATIONS_HELP = "Learn how long states last: poisson, negative-binomial or table."
+_LONGEST_HELP = "With --durations: the stay from which the chance of leaving is constant."
 _NAMES_HELP = "Names for the states, lowest first, as in calm,wild."
 _ORDER_HELP = "What the states rise in: level, spread or a parameter. By default, what parts them."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
@@ -63,6 +66,9 @@ def fit(
     components: Annotated[int, Option(min=1, help="Make each state a mixture of so many.")] = 1,
     formula: Annotated[list[str] | None, Option(metavar="TEXT", help=_FORMULA_HELP)] = None,
     symbol_order: Annotated[int, Option(min=0, help=_SYMBOL_ORDER_HELP)] = 0,
+    ar: Annotated[int, Option(min=0, help=_AR_HELP)] = 0,
+    durations: Annotated[str | None, Option(metavar="LAW", help=_DURATIONS_HELP)] = None,
+    longest: Annotated[int | None, Option(min=1, help=_LONGEST_HELP)] = None,
     stationary: Annotated[
         bool, Option("--stationary", help="Start in the stationary distribution.")
     ] = False,
@@ -99,8 +105,8 @@ def fit(
     """Learn a model from data, print a summary and save the model."""
     import sys
 
-    from hmmx.cli.families import read_for, read_specs
-    from hmmx.cli.formulas import request_columns, with_formulas, with_symbol_order
+    from hmmx.cli.families import read_durations, read_for, read_specs
+    from hmmx.cli.formulas import request_columns, with_ar, with_formulas, with_symbol_order
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.data.formulas import Formula
     from hmmx.io.models import dumps, load
@@ -120,7 +126,7 @@ def fit(
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
     settings |= {"start": start, "floor": floor, "order_by": order_by}
-    settings["transitions"] = transitions
+    settings |= {"transitions": transitions, "durations": read_durations(durations, longest)}
     formulas = [each for each in (transitions, start if "~" in (start or "") else None) if each]
     if covariates := [name for each in formulas for name in Formula(each).columns]:
         reading["covariates"] = list(dict.fromkeys(covariates))
@@ -136,8 +142,10 @@ def fit(
                 "--model already says what the model is. Leave out --family, --states, --labels, "
                 "--covariance, --trials, --components and --end."
             )
-        if formula or symbol_order:
-            raise HMMError("--formula and --symbol-order are for a fit without --model.")
+        if formula or symbol_order or ar or durations:
+            raise HMMError(
+                "--formula, --symbol-order, --ar and --durations are for a fit without --model."
+            )
         origin = load(model)
         found = read_data(data, model=origin, **reading)
         x = found.sequences
@@ -154,6 +162,9 @@ def fit(
         columns = list(found.columns)[: -1 if labels else None]
         origin = with_formulas(origin, formula or [], columns)
         origin = with_symbol_order(origin, symbol_order) if symbol_order else origin
+        if ar and formula:
+            raise HMMError("Give --ar or --formula, and not both.")
+        origin = with_ar(origin, ar) if ar else origin
         if covariates and not formula and not isinstance(origin, dict):
             settings["columns"] = columns
 

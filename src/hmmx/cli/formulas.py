@@ -1,9 +1,9 @@
-"""--formula and --symbol-order: what the observations of a fit from nothing depend on."""
+"""--formula, --symbol-order and --ar: what the observations of a fit from nothing depend on."""
 
 from dataclasses import replace
 from typing import Any
 
-from hmmx.emissions import Categorical, Mixture, Spec
+from hmmx.emissions import Categorical, Gaussian, Mixture, Spec
 from hmmx.emissions.regression.response import read_formula
 from hmmx.errors import HMMError
 
@@ -55,6 +55,18 @@ def with_symbol_order(family: Any, order: int) -> Any:
         for name, spec in families.items()
     }
     return ordered if isinstance(family, dict) else ordered[""]
+
+
+def with_ar(family: Any, order: int) -> Any:
+    """The same, with Hamilton's autoregression in place of each Gaussian."""
+    families = family if isinstance(family, dict) else {"": family}
+    if not any(spec.family is Gaussian for spec in families.values()):
+        raise HMMError("--ar is for --family gaussian, without --components.")
+    changed = {
+        name: _with_options(spec, ar=order, tied=True) if spec.family is Gaussian else spec
+        for name, spec in families.items()
+    }
+    return changed if isinstance(family, dict) else changed[""]
 
 
 def _with_options(spec: Spec, **options: Any) -> Spec:

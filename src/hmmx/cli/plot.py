@@ -28,7 +28,7 @@ def plot(
         Option("--output", "-o", metavar="FILE", help="The picture: .png, .svg, .pdf or .jpg."),
     ],
     kind: Annotated[
-        Literal["states", "transitions", "emissions", "residuals", "stationary", "start", "means"]
+        Literal["states", "transitions", "emissions", "residuals", "stationary", "start", "means", "stays"]
         | None,
         Option("--kind", "-k", help="By default states, or without data transitions."),
     ] = None,
@@ -46,7 +46,7 @@ def plot(
     """Draw the data by state, the transitions, the emissions or the residuals."""
     has_data = bool(data) or sequence is not None
     kind = kind or ("states" if has_data and not covariate else "transitions")
-    if covariate and kind in ("states", "emissions", "residuals"):
+    if covariate and kind in ("states", "emissions", "residuals", "stays"):
         raise HMMError(f"--covariate is not for a plot of {kind}. Leave it out.")
     if output.suffix.lower() not in _FORMATS:
         raise HMMError(f"{output}: a picture's name must end in one of {', '.join(_FORMATS)}.")
@@ -68,6 +68,8 @@ def plot(
     hmm = load(model)
     if kind == "transitions" and not covariate and not isinstance(hmm.transition_part, Logit):
         figure = draw.transitions(hmm)
+    elif kind == "stays":
+        figure = draw.stays(hmm)
     elif kind == "emissions" and not has_data:
         figure = draw.emissions(hmm)
     else:

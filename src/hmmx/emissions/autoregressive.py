@@ -64,11 +64,19 @@ class Autoregressive(Emissions):
     def lookback(self) -> int:
         return len(self.ar)
 
+    @cached_property
+    def lags(self) -> Alphabet:
+        """Names for the weights."""
+        return Alphabet([f"lag {n + 1}" for n in range(len(self.ar))], "lag")
+
     def parameters(self) -> dict[str, Any]:
         return super().parameters() | ({"tied": True} if self.tied else {})
 
     def axes(self, name: str, states: Alphabet) -> tuple[Alphabet | None, ...]:
-        return (None,) if name == "ar" else (states,)
+        return (self.lags,) if name == "ar" else (states,)
+
+    def reported(self) -> dict[str, Floats]:
+        return Gaussian(self.means, self.variances).reported()
 
     def reported(self) -> dict[str, Floats]:
         return {"standard_deviations": np.sqrt(self.variances)}

@@ -6,6 +6,7 @@ import numpy as np
 
 from hmmx.data.alphabet import Name
 from hmmx.display import Table
+from hmmx.emissions.autoregressive import Autoregressive
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.categorical import Categorical
 from hmmx.emissions.regression import Regression
@@ -29,6 +30,8 @@ def parameter_tables(
         elif isinstance(family, Categorical) and family.order and name == "probabilities":
             rows = [f"{state} after {each}" for state in states for each in family.contexts]
             tables.append(Table(prefix + name, rows, family.symbols, value.reshape(len(rows), -1)))
+        elif isinstance(family, Autoregressive) and name == "ar":
+            tables.append(Table(prefix + name, family.lags.names, None, value))
         elif isinstance(value, np.ndarray) and value.shape[:1] == (len(states),):
             is_by_feature = value[0].size == len(features or ()) and name != "weights"
             columns = getattr(family, "symbols", features if is_by_feature else None)

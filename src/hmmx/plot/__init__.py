@@ -13,7 +13,8 @@ from hmmx.plot.covariates import probabilities
 from hmmx.plot.diagnostics import history, residuals
 from hmmx.plot.diagram import transitions
 from hmmx.plot.distributions import emissions
+from hmmx.plot.durations import stays
 from hmmx.plot.means import means
 from hmmx.plot.series import states
 
-__all__ = ["emissions", "history", "means", "probabilities", "residuals", "states", "transitions"]
+__all__ = ["emissions", "history", "means", "probabilities", "residuals", "states", "stays", "transitions"]

@@ -13,7 +13,7 @@ from hmmx.arrays import Floats
 from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short_names
-from hmmx.transitions import Logit
+from hmmx.transitions import Durations, Logit
 
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
@@ -37,8 +37,10 @@ def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
             "these transitions depend on covariates, so no one diagram shows them. Plot their "
             "probabilities against a covariate, with hmmx.plot.probabilities or --covariate."
         )
-    sources, targets = model.transitions.nonzero()
-    probabilities = np.asarray(model.transitions[sources, targets]) if len(sources) else np.empty(0)
+    moves = model.transitions
+    moves = moves.jumps if isinstance(moves, Durations) else moves
+    sources, targets = moves.nonzero()
+    probabilities = np.asarray(moves[sources, targets]) if len(sources) else np.empty(0)
     is_simple = model.n_states <= _MOST_CIRCLES and len(sources) <= _MOST_ARROWS
     figure = canvas(figure, 7.5, 3 if model.n_states < 3 else 6.5)
     draw = _draw_arrows if is_simple else _draw_matrix
@@ -57,6 +59,8 @@ def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
         ends = {} if model.start_part.varies else {"start": model.start}
         ends |= {} if model.end is None else {"end": model.end}
         notes = [f"{word} {_brief(each[state])}" for word, each in ends.items() if each[state]]
+        if isinstance(model.transitions, Durations):
+            notes.append(f"mean stay {model.transitions.mean_stays[state]:.3g}")
         name = axes.text(*_xy(centre), short_names(model.states)[state], size=size, weight="bold")
         name.set(ha="center", va="bottom" if notes else "center", **LITERAL)
         axes.text(*_xy(centre - 0.015j), "\n".join(notes), size=0.75 * size, ha="center", va="top")

@@ -66,7 +66,7 @@ def emissions(
     down = -(-len(chosen) // across)
     figure = canvas(figure, 3.5 + 3 * across, 0.8 + 3.2 * down)
     needs_shares = len(encoded) and not all(each.symbols for each in chosen)
-    posteriors = flat(model.smooth(x)) if needs_shares else None
+    posteriors = flat(model.replace(groups=None).smooth(x)) if needs_shares else None
     panels = [figure.add_subplot(down, across, place + 1) for place in range(len(chosen))]
     for axes, variable in zip(panels, chosen, strict=True):
         if variable.symbols:

@@ -86,7 +86,7 @@ def means(
         data = Covariates(x, [sweep.name, column])
         rows = np.flatnonzero(data.has_lag(lag))
         rows = rows[:: 1 + len(rows) // _MOST_DOTS]
-        likeliest = flat(hmm.smooth(x))[rows].argmax(axis=1)
+        likeliest = flat(hmm.replace(groups=None).smooth(x))[rows].argmax(axis=1)
         along, values = data.columns[sweep.name][rows - lag], data.columns[column][rows]
         axes.scatter(along, values, 9, colours(n_states)[likeliest], alpha=0.35, lw=0, zorder=0)
     axes.set_ylabel(short(column), **LITERAL)

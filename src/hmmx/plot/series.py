@@ -63,7 +63,7 @@ def states(
     figure = canvas(figure, 10, 2.6 + 2.2 * len(shown) ** 0.8)
     heights = [*[2.0] * len(shown), 0.18, 1.3]
     *panels, strip, bottom = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    palette = colours(model.n_states)
+    palette = colours(len(model.reported))
     for axes, variable in zip(panels, shown, strict=True):
         draw = _draw_symbols if variable.symbols else _draw_numbers
         draw(axes, timeline, variable, path, palette)
@@ -76,7 +76,7 @@ def states(
     _draw_probabilities(bottom, edges, window_means(probabilities, bounds), palette)
     bottom.set_ylabel("P(state | data so far)" if filtered else "P(state | all data)")
     timeline.finish([*panels, strip, bottom], time_label)
-    state_legend(figure, model.states)
+    state_legend(figure, model.reported_states)
     return figure.figure
 
 

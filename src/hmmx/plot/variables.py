@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hmmx.arrays import Floats
 from hmmx.data.columns import names_of_columns
 from hmmx.data.sequences import Sequences
-from hmmx.emissions import Categorical, Columns, Emissions, Mixture, Precomputed, Regression
+from hmmx.emissions import Autoregressive, Categorical, Columns, Emissions, Mixture, Precomputed, Regression
 from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
@@ -100,6 +100,8 @@ def _split(family: Emissions, encoded: NDArray[Any], name: str) -> Iterator[Vari
         whole = [(np.ones(family.n_states), family)]
         if isinstance(family, Regression):
             encoded = family.observed(encoded)
+        elif isinstance(family, Autoregressive):
+            encoded = encoded[:, :1]
         elif isinstance(family, Categorical) and family.order:
             size = len(family.symbols)
             encoded = np.where(encoded < family.probabilities[0].size, encoded % size, size)

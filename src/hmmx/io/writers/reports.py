@@ -104,7 +104,7 @@ def sample_block(model: HMM, samples: Any) -> Block:
     else:
         observed = _by_feature("observation", values)
     before = {"sequence": owners + 1, "index": indices}
-    return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.states)})
+    return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.reported_states)})
 
 
 def forecast_block(
@@ -119,7 +119,7 @@ def forecast_block(
     n_sequences, n_steps = forecasts.state_probabilities.shape[:2]
     owners, indices = _number_steps(np.full(n_sequences, n_steps))
     block = {**_whose(data, owners, with_file), "ahead": indices + 1}
-    block |= _probability_columns(model.states, rows("state_probabilities"))
+    block |= _probability_columns(model.reported_states, rows("state_probabilities"))
     if (symbols := forecasts[0].symbols) is not None:
         block |= _probability_columns(symbols, rows("symbol_probabilities"), "P(observe {})")
     if forecasts[0].mean is not None:

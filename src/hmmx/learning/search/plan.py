@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from hmmx.learning.search.starts import Starts
 from hmmx.learning.search.surprises import Explanation
 from hmmx.model import HMM
 from hmmx.parameters.constraints import NonNegative, Simplex, UnitInterval
+from hmmx.transitions import Durations
 
 _MOST_DEFAULT_STARTS = 48
 _MOST_REARRANGEMENTS = 12
@@ -34,7 +36,11 @@ _REVIVAL = 1e-6
 def n_starts(restarts: int | None, structure: HMM, data: Dataset, is_given: bool) -> int:
     """What the user asked for, checked, or else the default."""
     if restarts is None:
-        return 1 if is_given else _default_n_starts(structure.emissions, data)
+        if is_given:
+            return 1
+        # Stays that are nearly regular can be matched to the data in many more ways.
+        is_rugged = not structure.transition_part.is_markov and data.n_unlabelled > 0
+        return _default_n_starts(structure.emissions, data) * (1 + is_rugged)
     if (count := max(whole_number("restarts", restarts), 1)) > limits.MAX_RESTARTS:
         raise HMMError(f"restarts is {count:,}; the limit is {limits.MAX_RESTARTS:,}.")
     n_entries = sum(each.size for each in structure.arrays().values())
@@ -86,6 +92,7 @@ class Search:
         if may_rearrange:
             self._avoid_collapse(race, starts)
             self._rearrange(race, starts, patience=1 if race.is_agreed else 2)
+            self._swap_states(race)
         if is_whole:
             return race.finish()
         if may_rearrange:
@@ -113,6 +120,15 @@ class Search:
             n_failures = 0 if models and race.enter(models) else n_failures + 1
             if n_failures == patience:
                 return
+
+    def _swap_states(self, race: Race) -> None:
+        """Each regime may suit another state's `longest` better, and no update can move it there."""
+        objective = self.baum_welch.objective
+        blank, moves = objective.structure, objective.structure.transition_part
+        orders = list(islice(moves.swaps(), self.n_starts)) if isinstance(moves, Durations) else []
+        for _ in range(blank.n_states - 1 if orders and not self.has_first_start else 0):
+            swapped = (race.best.model.take(order).arrays() for order in orders)
+            race.enter([objective.constrained(blank.unchecked(**each)) for each in swapped])
 
     def _with_rare_regimes(self, winner: HMM, sample: Shard) -> tuple[list[HMM], Shard]:
         """Add to the sample what its winner explains worst, for as long as a new winner emerges.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -133,7 +134,10 @@ class Durations(Transitions):
         return {"jumps": self.jumps, "stays": self.stays, "longest": longest}
 
     def axes(self, name: str, states: Alphabet) -> tuple[Alphabet | None, ...]:
-        return states, states
+        return (states, states) if name == "jumps" else (states,)
+
+    def reported(self) -> dict[str, Floats]:
+        return {"mean_stays": self.mean_stays}
 
     def reported(self) -> dict[str, Floats]:
         return {"mean_stays": self.mean_stays} | super().reported()
@@ -151,7 +155,7 @@ class Durations(Transitions):
             lengths = range(1, len(stays.alphabet) + 1)
             of_stays = [Table("stay", states, lengths, stays.probabilities)]
         else:
-            title = f"stay = 1 + {stays.family}"
+            title = f"stay = 1 + {stays.family.replace('_', ' ')}"
             of_stays = [Table(f"{title}: {n}", states, None, v) for n, v in stays.arrays().items()]
         if self.longest is not None:
             of_stays.append(Table("longest", states, None, self.longest, str))
@@ -220,10 +224,21 @@ class Durations(Transitions):
         of_stays = prefixed("stays.", updates.derivatives(self.stays, lengths))
         return {("jumps",): BlockDerivatives.apart(jumps, information), **of_stays}
 
+    def swaps(self) -> Iterator[list[int]]:
+        """Orders that swap two states which differ only in their `longest`."""
+        zeros = [values == 0 for values in self.arrays().values()]
+        for first, second in combinations(range(self.n_states), 2):
+            if self.longest is not None and self.longest[first] != self.longest[second]:
+                order = list(range(self.n_states))
+                order[first], order[second] = second, first
+                swapped = (values == 0 for values in self.take(order).arrays().values())
+                if all(map(np.array_equal, zeros, swapped)):
+                    yield order
+
     def started(self, counts: Floats, rules: Rules) -> Self:
         leaves = counts * (self.jumps > 0)
         means = 1 + counts.diagonal() / np.maximum(leaves.sum(axis=1), 1e-300)
-        stays = updates.like_geometric(self.stays, means, rules.within("stays"))
+        stays = updates.started(self.stays, means, rules.within("stays"))
         jumps = rules.without_priors().shares("jumps", leaves, self.jumps)
         return self.with_parts({"stays": stays}, jumps=jumps)
 

@@ -58,7 +58,9 @@ class StayLaws:
             width = widest = max(family.probabilities.shape[1], oldest) + 2
         else:
             means, variances = (each.ravel() for each in family.moments() or ())
-            width = int(min(max((means + 16 * np.sqrt(variances)).max(), oldest) + 32, widest))
+            # A negative binomial's tail falls by a factor of e in about variance / mean steps.
+            spans = 16 * np.sqrt(variances) + 70 * variances / np.maximum(means, 1e-300)
+            width = int(min((np.maximum(means, ages) + spans).max() + 8, widest))
         while True:
             self._list(width)
             if (is_exact := self._is_exact_to(ages)).all() or width == widest:

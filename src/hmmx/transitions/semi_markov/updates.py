@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions import Categorical, Emissions
+from hmmx.emissions import Categorical, Emissions, NegativeBinomial
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import Rules
 from hmmx.transitions.semi_markov.stays import Chances, StayLaws, as_observations, log_masses
@@ -18,6 +18,7 @@ from hmmx.transitions.semi_markov.stays import Chances, StayLaws, as_observation
 _DAMPINGS = (0, 3, 30, 1000)
 _SHORTEST_MEAN, _LONGEST_MEAN = 1.1, 1e6
 _N_LENGTHS = 128
+_MOST_REGULAR = 100.0  # As the size of a negative binomial, of which 1 is geometric.
 
 
 @dataclass(frozen=True)
@@ -104,18 +105,23 @@ def derivatives(family: Emissions, lengths: WeightedCounts) -> Derivatives:
     }
 
 
-def like_geometric(family: Emissions, means: Floats, rules: Rules) -> Emissions:
-    """The family, fitted to geometric stays with these means."""
+def started(family: Emissions, means: Floats, rules: Rules) -> Emissions:
+    """The family, fitted to stays with these means.
+
+    Stays may be as uneven as geometric ones or nearly regular, and each guess leads to different
+    optima. So that is drawn, from a seed that the means supply.
+    """
+    rng = np.random.default_rng(means.view(np.uint64))
     means = means.clip(_SHORTEST_MEAN, _LONGEST_MEAN)
+    is_table = isinstance(family, Categorical)
+    edges = np.unique(np.geomspace(1, 12 * means.max(), _N_LENGTHS).round()) - 1
     if isinstance(family, Categorical):
         edges = np.arange(len(family.alphabet) + 1.0)
-    else:
-        edges = np.unique(np.geomspace(1, 12 * means.max(), _N_LENGTHS).round()) - 1
     counts = np.floor((edges[:-1] + edges[1:] - 1) / 2)
-    weights = -np.diff((1 - 1 / means) ** edges[:, None], axis=0)
-    if isinstance(family, Categorical):
-        weights += 1e-3 / len(counts)  # A table could never leave a zero.
-    weights *= -np.inf < log_masses(family, counts).T
-    kept = weights.any(axis=1)
-    observations, rng = as_observations(family, counts[kept]), np.random.default_rng(0)
-    return family.started(observations, weights[kept], rules.without_priors(), rng)
+    sizes = (1 if is_table else _MOST_REGULAR) ** rng.random(len(means))
+    weights = np.exp(log_masses(NegativeBinomial(means - 1, sizes), counts)) * np.diff(edges)
+    weights += is_table * 1e-3 / len(counts)  # A table could never leave a zero.
+    weights *= log_masses(family, counts) > -np.inf
+    kept = weights.any(axis=0)
+    observations = as_observations(family, counts[kept])
+    return family.started(observations, weights.T[kept], rules.without_priors(), rng)
