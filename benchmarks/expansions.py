@@ -4,8 +4,8 @@
     python benchmarks/expansions.py hamilton [--steps 50000]
 
 The first is the case large_dwell of tests/statistical_cases.py. The second is simulated from
-Hamilton's estimates. Each library stops by its own default rule, and none works out standard errors.
-hmmx is timed on its second fit, since the first may compile.
+Hamilton's estimates. Each library stops by its own default rule, and none works out standard
+errors. hmmx is timed on its second fit, since the first may compile.
 """
 
 import argparse

@@ -23,7 +23,9 @@ LAWS = {
 every_kind = pytest.mark.parametrize(
     "model",
     [
-        pytest.param(HMM(start, Durations(JUMPS, law, longest), NORMAL), id=f"{name}-{longest}-{start}")
+        pytest.param(
+            HMM(start, Durations(JUMPS, law, longest), NORMAL), id=f"{name}-{longest}-{start}"
+        )
         for name, law in LAWS.items()
         for longest in (None, [2, 4, 3])
         for start in ("uniform", "stationary")
@@ -81,7 +83,9 @@ def test_from_nothing_with_the_allowed_jumps_and_with_errors():
     cycle = np.roll(np.eye(3), 1, axis=1)
     truth = HMM("uniform", Durations(cycle, LAWS["poisson"]), NORMAL)
     x = truth.sample(600, rng=0).observations
-    fit = hmmx.fit(x, hmmx.Gaussian, durations=hmmx.Poisson, transitions=cycle + np.eye(3), n_states=3)
+    fit = hmmx.fit(
+        x, hmmx.Gaussian, durations=hmmx.Poisson, transitions=cycle + np.eye(3), n_states=3
+    )
     assert fit.log_likelihood > truth.log_likelihood(x)
     assert_allclose(fit.model.transitions.jumps, cycle)
     name = "transitions.stays.rates"
@@ -100,7 +104,11 @@ def model_of(name, which="peer_fit"):
     entry = case(name)
     found = getattr(entry, which)["parameters"]
     (column, spread), dwell = next(iter(found["emissions"].items())), found["dwell"]
-    stays = hmmx.NegativeBinomial(dwell["mean"], dwell["size"]) if "size" in dwell else hmmx.Poisson(dwell["mean"])
+    stays = (
+        hmmx.NegativeBinomial(dwell["mean"], dwell["size"])
+        if "size" in dwell
+        else hmmx.Poisson(dwell["mean"])
+    )
     if name.startswith("muskox"):
         means, sds = np.array(spread["mean"]), np.array(spread["sd"])
         emissions = hmmx.Gamma((means / sds) ** 2, sds**2 / means)

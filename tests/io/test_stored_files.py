@@ -74,7 +74,10 @@ CASES = {
         lambda x, g, z: stats.poisson.pmf(x, [1.5, 4]),
     ),
     "rates": ("x,t,z\n1,5,3\n5,7,0", lambda x, t, z: stats.poisson.pmf(x, [1.5, 4])),
-    "autoregressive": ("y\n1\n3", lambda y: [1, 1] if y == 1 else normal(3 - 0.5, SWITCHES, [1, 2])),
+    "autoregressive": (
+        "y\n1\n3",
+        lambda y: [1, 1] if y == 1 else normal(3 - 0.5, SWITCHES, [1, 2]),
+    ),
     # Stays of one step have the chances 0.3 and 0.4, as in the plain matrix.
     "durations": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),
     "table_of_stays": ("x\n1\n5", lambda x: stats.poisson.pmf(x, [1.5, 4])),

@@ -72,7 +72,9 @@ def decode(
             elif show == "segments":
                 yield segments_block(batch, hmm.reported_states, states, len(data or []) > 1)
             else:
-                yield steps_block(batch, hmm.reported_states, states, posteriors, len(data or []) > 1)
+                yield steps_block(
+                    batch, hmm.reported_states, states, posteriors, len(data or []) > 1
+                )
 
     with input_batches(hmm, data, sequence, reading, keep=True) as batches:
         first = next(batches)

@@ -8,7 +8,16 @@ import numpy as np
 
 from hmmx.data.frames import from_columns
 from hmmx.data.sequences import Indices, Sequences
-from hmmx.emissions import FAMILIES, Binomial, Categorical, Gaussian, Mixture, NegativeBinomial, Poisson, Spec
+from hmmx.emissions import (
+    FAMILIES,
+    Binomial,
+    Categorical,
+    Gaussian,
+    Mixture,
+    NegativeBinomial,
+    Poisson,
+    Spec,
+)
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.errors import HMMError, suggestion

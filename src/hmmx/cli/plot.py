@@ -28,7 +28,16 @@ def plot(
         Option("--output", "-o", metavar="FILE", help="The picture: .png, .svg, .pdf or .jpg."),
     ],
     kind: Annotated[
-        Literal["states", "transitions", "emissions", "residuals", "stationary", "start", "means", "stays"]
+        Literal[
+            "states",
+            "transitions",
+            "emissions",
+            "residuals",
+            "stationary",
+            "start",
+            "means",
+            "stays",
+        ]
         | None,
         Option("--kind", "-k", help="By default states, or without data transitions."),
     ] = None,

@@ -45,7 +45,6 @@ def _long_run(model: HMM) -> str:
 
     from hmmx.display import Table
     from hmmx.errors import HMMError
-
     from hmmx.transitions import Durations
 
     with np.errstate(divide="ignore"):

@@ -76,9 +76,6 @@ class Autoregressive(Emissions):
         return (self.lags,) if name == "ar" else (states,)
 
     def reported(self) -> dict[str, Floats]:
-        return Gaussian(self.means, self.variances).reported()
-
-    def reported(self) -> dict[str, Floats]:
         return {"standard_deviations": np.sqrt(self.variances)}
 
     def ties(self) -> list[Tie]:

@@ -17,4 +17,13 @@ from hmmx.plot.durations import stays
 from hmmx.plot.means import means
 from hmmx.plot.series import states
 
-__all__ = ["emissions", "history", "means", "probabilities", "residuals", "states", "stays", "transitions"]
+__all__ = [
+    "emissions",
+    "history",
+    "means",
+    "probabilities",
+    "residuals",
+    "states",
+    "stays",
+    "transitions",
+]

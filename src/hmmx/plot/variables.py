@@ -10,7 +10,15 @@ from numpy.typing import NDArray
 from hmmx.arrays import Floats
 from hmmx.data.columns import names_of_columns
 from hmmx.data.sequences import Sequences
-from hmmx.emissions import Autoregressive, Categorical, Columns, Emissions, Mixture, Precomputed, Regression
+from hmmx.emissions import (
+    Autoregressive,
+    Categorical,
+    Columns,
+    Emissions,
+    Mixture,
+    Precomputed,
+    Regression,
+)
 from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM

@@ -104,7 +104,9 @@ def sample_block(model: HMM, samples: Any) -> Block:
     else:
         observed = _by_feature("observation", values)
     before = {"sequence": owners + 1, "index": indices}
-    return _side_by_side(before, observed, {"state": _named(samples.indices.values, model.reported_states)})
+    return _side_by_side(
+        before, observed, {"state": _named(samples.indices.values, model.reported_states)}
+    )
 
 
 def forecast_block(

@@ -122,7 +122,7 @@ class Search:
                 return
 
     def _swap_states(self, race: Race) -> None:
-        """Each regime may suit another state's `longest` better, and no update can move it there."""
+        """A regime may suit another state's `longest` better, and no update can move it there."""
         objective = self.baum_welch.objective
         blank, moves = objective.structure, objective.structure.transition_part
         orders = list(islice(moves.swaps(), self.n_starts)) if isinstance(moves, Durations) else []

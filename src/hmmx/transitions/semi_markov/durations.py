@@ -139,9 +139,6 @@ class Durations(Transitions):
     def reported(self) -> dict[str, Floats]:
         return {"mean_stays": self.mean_stays}
 
-    def reported(self) -> dict[str, Floats]:
-        return {"mean_stays": self.mean_stays} | super().reported()
-
     def take(self, order: Sequence[int]) -> Self:
         jumps = Matrix(self.numbers["jumps"]).take(order).numbers["transitions"]
         longest = None if self.longest is None else self.longest[list(order)]

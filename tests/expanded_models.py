@@ -1,11 +1,6 @@
-"""The command and the plots, on models with stays, histories or groups."""
-
-import subprocess
-import sys
+"""Models with stays, with an autoregression and with groups, for the front ends."""
 
 import numpy as np
-import pytest
-from numpy.testing import assert_allclose
 
 import hmmx
 from hmmx import HMM
