@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 @contextmanager
@@ -11,8 +12,9 @@ def progress(
 ) -> Iterator[Callable[..., None]]:
     """Yield a function that moves the bar. It takes the keywords of Rich's `Progress.update`:
     `advance`, `completed`, `total` and `description`."""
-    is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (is_shown and is_watched):
+    # In a notebook, Rich draws its bar as a widget.
+    has_widgets = "ipykernel" in sys.modules and find_spec("ipywidgets") is not None
+    if not (is_shown and (has_widgets or (sys.stderr is not None and sys.stderr.isatty()))):
         yield lambda **_: None
         return
 

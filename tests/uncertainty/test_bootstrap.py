@@ -162,6 +162,14 @@ def test_the_bootstrap_is_used_where_chi_squared_is_wrong():
     assert "rules something out" in repr(hmmx.compare(final, hmmx.fit(x, free), n=3))
 
 
+def test_an_order_is_tested_on_the_symbols_that_both_fits_score():
+    symbols = list("AACGTTGCAAGT" * 8)
+    plain = hmmx.fit([None, *symbols[1:]], hmmx.Categorical, 1)
+    ordered = hmmx.fit(symbols, hmmx.Categorical.spec(order=1), 1)
+    assert hmmx.compare(plain, ordered).degrees_of_freedom == 9
+    assert hmmx.compare(plain, ordered, method="bootstrap", n=9).p_value == 0.1
+
+
 def test_fits_that_cannot_be_compared_are_refused():
     one, two = hmmx.fit(X, hmmx.Poisson, 1), hmmx.fit(X, COUNTS)
     complaints = {
@@ -169,6 +177,14 @@ def test_fits_that_cannot_be_compared_are_refused():
         "smaller first": (two, one),
         "different data: 500": (one, hmmx.fit(X[1:], COUNTS)),
         "of different data": (one, hmmx.fit(X[::-1], COUNTS)),
+        "different data, labels": (
+            hmmx.fit(X + 1, hmmx.Poisson, 1),
+            hmmx.fit(X, hmmx.NegativeBinomial, 1),
+        ),
+        "to the same": (
+            one,
+            hmmx.fit({"y": X[::-1], "z": X}, hmmx.Poisson.spec(formula="y ~ z"), 1),
+        ),
         "lower log-likelihood": (one, hmmx.fit(X, COUNTS.unchecked(rates=np.ones(2)), max_iter=0)),
         "two results of hmmx.fit": (one, COUNTS),
     }

@@ -157,6 +157,18 @@ def test_a_user_s_family_needs_no_more_than_its_density():
     assert_allclose(fit.standard_errors["half_lives"], np.log(2) * x.mean() / 200**0.5, rtol=1e-3)
 
 
+def test_probabilities_that_are_not_declared_as_such_are_refused():
+    class Undeclared(hmmx.Categorical):
+        constraints = {}
+
+        def derivatives(self, *arguments):
+            return hmmx.Emissions.derivatives(self, *arguments)
+
+    fit = hmmx.fit([0, 1, 1, 2] * 10, HMM([1], [[1]], Undeclared([[0.25, 0.5, 0.25]])))
+    with pytest.raises(HMMError, match="needs constraints for 'probabilities'"):
+        fit.summary()
+
+
 def test_estimate_keeps_each_function_within_its_own_range():
     model = EXAMPLES["full"].model()
     fit = hmmx.fit(model.sample(25, rng=4).observations, model, fixed="start")

@@ -31,7 +31,7 @@ _FEWEST_STRETCHES, _MOST_STRETCHES = 16, 64
 _SHORT_STRETCH = 256
 _SURROUNDINGS = 200  # An added stretch gets this small a share of the sample on either side.
 _AFTER_FIRST_LABEL = 64
-_MOST_BYTES_COPIED = 256 * 2**20
+_MOST_BYTES_COPIED = 64 * 2**20
 _LEAST_WEIGHT = 1e-200  # With less, counts come near to being negligible.
 
 

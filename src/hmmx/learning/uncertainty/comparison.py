@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmx.arrays import Floats
-from hmmx.emissions.variables import has_any_formula
+from hmmx.emissions import Categorical, Columns
 from hmmx.errors import HMMError, suggestion
 from hmmx.learning.data.shard import Shard
 from hmmx.learning.results import Fit
@@ -137,17 +138,37 @@ def _have_same_data(null: Setting, full: Setting) -> bool:
     shards = [each.kept and each.kept.shards_in_memory for each in (null, full)]
     if not shards[0] or not shards[1] or len(shards[0]) != len(shards[1]):
         return True
-    families = null.model.emissions, full.model.emissions
-    is_encoded_alike = _form(families[0]) == _form(families[1]) and not any(
-        has_any_formula(each) or each.lookback for each in families
-    )
+    for one, other in zip(shards[0], shards[1], strict=True):
+        ours, theirs = _contents(null, one), _contents(full, other)
+        if not all(
+            np.array_equal(ours[k], theirs[k], equal_nan=True) for k in ours.keys() & theirs
+        ):
+            return False
+    return True
 
-    def contents(shard: Shard) -> list[bytes]:
-        labelled = shard.labels is not None and shard.labels.codes != shard.labels.n_states
-        arrays = [shard.data.offsets, shard.weights_or_ones(), np.flatnonzero(labelled)]
-        return [each.tobytes() for each in arrays + [shard.data.values] * is_encoded_alike]
 
-    return all(contents(a) == contents(b) for a, b in zip(shards[0], shards[1], strict=True))
+def _contents(setting: Setting, shard: Shard) -> dict[object, NDArray[Any]]:
+    """What a fit has scored, under keys that two fits share only if the arrays should be equal."""
+    labels, emissions = shard.labels, setting.model.emissions
+    contents: dict[object, NDArray[Any]] = {
+        "offsets": shard.data.offsets,
+        "weights": shard.weights_or_ones(),
+        "labelled": np.flatnonzero(labels is not None and labels.codes != labels.n_states),
+    }
+    columns = emissions.columns if isinstance(emissions, Columns) else {"": emissions}
+    if len(columns) > 1:
+        contents["columns"] = np.frombuffer(repr(sorted(columns)).encode(), np.uint8)
+    for name, family in columns.items():
+        values = shard.data.values[name] if isinstance(emissions, Columns) else shard.data.values
+        key, missing = name * (len(columns) > 1), family.missing_steps(values)
+        contents[key, "missing"], scored = missing, np.delete(values, missing, axis=0)
+        if isinstance(
+            family, Categorical
+        ):  # With an order, the last digit of a code is its symbol.
+            contents[key, family.symbols] = scored % len(family.symbols)
+        elif values.dtype == float:  # Any terms or lags come after the observations.
+            contents[key, float] = scored[:, : family.n_features]
+    return contents
 
 
 def _form(part: Part) -> object:

@@ -212,4 +212,6 @@ def _cells_of(row: Row) -> list[str]:
         "" if row.remark == answers.FIXED else shown(each)
         for each in (row.standard_error, row.lower, row.upper)
     )
-    return [row.parameter, shown(row.estimate), error, *test, lower, upper, row.remark]
+    is_endless = row.remark == answers.ON_BOUNDARY and row.estimate >= 1e6
+    estimate = "≥1000000" if is_endless else shown(row.estimate)  # Its digits would mean nothing.
+    return [row.parameter, estimate, error, *test, lower, upper, row.remark]
