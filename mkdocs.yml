@@ -22,6 +22,7 @@ nav:
       - families.md
       - continuous-time.md
       - covariates.md
+      - regression.md
       - plots.md
       - tagger.md
       - hmmlearn.md

@@ -173,6 +173,13 @@ def test_units_do_not_matter(family, origin, unit):
     assert fits[1].log_likelihood == pytest.approx(fits[0].log_likelihood, abs=1e-3)
 
 
+def test_a_given_model_is_fitted_on_raw_timestamps():
+    frame = case("earthquakes_trend_2").frame
+    flat = HMM(START, MOVES, Poisson(formula="count ~ z", coefficients=[[2.7, 0], [3.2, 0]]))
+    near, far = (hmmx.fit(frame.assign(z=frame["year"] + each), flat) for each in (0, 1.7e9))
+    assert far.log_likelihood == pytest.approx(near.log_likelihood, abs=1e-3)
+
+
 def test_noise_far_smaller_than_the_trend_is_not_taken_for_a_collapse():
     rng = np.random.default_rng(0)
     data = {"t": np.arange(500.0), "y": 1e4 * np.arange(500.0) + rng.normal(size=500)}

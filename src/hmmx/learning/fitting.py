@@ -20,9 +20,9 @@ from hmmx.learning.data.examples import rereadable
 from hmmx.learning.data.partitions import Examples, InMemory, Partitions
 from hmmx.learning.floors import Floors
 from hmmx.learning.formulas import (
-    check_terms,
     logits_tell_states_apart,
     read_formulas,
+    with_checked_terms,
     with_formulas,
     with_runaways,
 )
@@ -196,7 +196,7 @@ def fit(
         floors.take_from_user(floor, parameters)
         space = space.at(structure := floors.raised(structure, space.fixed))
     objective = Objective(space, priors, floors.bounds)
-    check_terms(structure, data, objective.rules)
+    structure = with_checked_terms(structure, data, objective.rules)
     baum_welch = BaumWelch(data, objective, max_iter, float(tol), callback, floors=floors)
 
     if sample is None:

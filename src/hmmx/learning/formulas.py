@@ -11,8 +11,9 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.data.formulas import Formula, TermMoments
-from hmmx.emissions import Columns
+from hmmx.emissions import Columns, Regression
 from hmmx.emissions.regression.nesting import regressions_in
+from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError
 from hmmx.learning.data.dataset import Dataset
 from hmmx.learning.data.partitions import Examples, Partitions
@@ -71,17 +72,30 @@ def _survey(spec: LogitSpec, _: int, examples: Examples) -> Any:
     return spec.survey(examples.x)
 
 
-def check_terms(model: HMM, data: Dataset, rules: Rules) -> None:
-    """Refuse collinear terms, unless a prior or a frozen value may tell them apart."""
+def with_checked_terms(model: HMM, data: Dataset, rules: Rules) -> HMM:
+    """Refuse collinear terms, unless a prior or a frozen value may tell them apart.
+
+    In the model that is returned, each regression knows the mean of its terms.
+    """
     if not model.reads:
-        return
+        return model
     _refuse_reading_ahead(model)
-    declared = model.declared()
-    for path, moments in total(data.visit(partial(_term_moments, model))).items():
+    declared, found = model.declared(), total(data.visit(partial(_term_moments, model)))
+    for path, moments in found.items():
         part, _, values, constraint = declared[path]
         is_free = constraint.can_move(values) & ~rules.fixed.get(path, np.False_)
         if path not in rules.prior and is_free.all(axis=-1).any():
             part.formula.check_independent(moments)  # type: ignore[attr-defined]
+    return model.with_parts(emissions=_centred(model.emissions, found))
+
+
+def _centred(family: Any, moments: Mapping[str, TermMoments], prefix: str = "") -> Any:
+    if isinstance(family, Regression):
+        return family.around(moments[f"{prefix}coefficients"].means)
+    parts = {
+        name: _centred(each, moments, f"{prefix}{name}.") for name, each in family.parts.items()
+    }
+    return family.with_parts(parts) if parts else family
 
 
 def _refuse_reading_ahead(model: HMM) -> None:
@@ -89,6 +103,8 @@ def _refuse_reading_ahead(model: HMM) -> None:
     observed = model.columns or (
         model.emissions.columns if isinstance(model.emissions, Columns) else ()
     )
+    if model.emissions.has_formula:
+        observed = variables_of(model.emissions, None)[0].columns
     for name, part in model.chain_parts.items():
         for column, lag in part.formula.reads if isinstance(part, Logit) else ():
             if column in observed and not lag:

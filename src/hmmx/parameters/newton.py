@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hmmx.arrays import Booleans, Floats, Integers
-from hmmx.parameters.constraints import Simplex
+from hmmx.parameters.constraints import Real, Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, side_by_side, taken_apart
 from hmmx.parameters.rules import NEGLIGIBLE, Rules
 
@@ -26,6 +26,12 @@ def newton_update(part: Part, derivatives: Derivatives, rules: Rules) -> dict[st
     """New values by name. They are tentative, since the step may overshoot."""
     updated = {}
     for names, blocks in derivatives.items():
+        if len(names) == 1 and _is_unconstrained(part, name := names[0], rules):
+            assert blocks.information is not None
+            values, step = getattr(part, name), _solved(blocks.gradient, blocks.information)
+            moved = values + rules.tentative(name, step.reshape(values.shape))
+            updated[name] = rules.choose(name, moved, values)
+            continue
         old = {name: getattr(part, name) for name in names}
         for name, step in newton_steps(part, old, blocks, rules).items():
             constraint = part.constraint(name)
@@ -39,6 +45,12 @@ def newton_update(part: Part, derivatives: Derivatives, rules: Rules) -> dict[st
                 is_still = ~constraint.held_with(step != 0)
                 updated[name] = rules.choose(name, np.where(is_still, np.nan, moved), old[name])
     return updated
+
+
+def _is_unconstrained(part: Part, name: str, rules: Rules) -> bool:
+    """Plain coefficients are, and in a small fit the general way costs more than their solving."""
+    is_held = rules.mask(name) is not None or rules.is_tied(name)
+    return type(part.constraint(name)) is Real and not is_held
 
 
 def newton_steps(

@@ -79,7 +79,7 @@ class Regression(Emissions):
         for name in self._others:
             setattr(self, name, getattr(self._template, name))
             vars(self)["_typed"][name] = self._template.numbers[name]
-        self._typical: Floats | None = None  # The mean terms and offset in a search's data.
+        self._typical: Floats | None = None  # The mean terms and offset in a fit's data.
 
     # What the parameters are
 
@@ -204,7 +204,7 @@ class Regression(Emissions):
     @cached_property
     def _over_time(self) -> Independent:
         """The same, ready to take a predictor for each step."""
-        plain = self.plain
+        plain = self._template
         return plain.unchecked(**{n: plain.over_time(getattr(self, n)) for n in self._others})
 
     def predictors(self, encoded: Floats) -> Floats:
@@ -289,7 +289,7 @@ class Regression(Emissions):
 
     @cached_property
     def centre(self) -> Centre:
-        """What the sums of a fit are taken about: the typical row, if a search has found it."""
+        """What the sums of a fit are taken about: the typical row, if the fit has found it."""
         values = np.zeros(len(self.terms))
         if self._typical is not None and self.formula.has_intercept:
             values[1:] = self._typical[1:-1]
@@ -375,8 +375,13 @@ class Regression(Emissions):
         typical, moved = rows.sum(axis=0) / max(len(rows), 1), self.coefficients.copy()
         if self.formula.has_intercept and not moved[..., 1:].any():
             moved[..., 0] -= typical[-1]
-        twin = self.unchecked(coefficients=rules.choose("coefficients", moved, self.coefficients))
-        vars(twin)["_typical"] = typical
+        coefficients = rules.choose("coefficients", moved, self.coefficients)
+        return self.unchecked(coefficients=coefficients).around(typical[:-1], typical[-1])
+
+    def around(self, terms: Floats, offset: float = 0.0) -> Self:
+        """A copy that knows the terms and the offset of a typical row."""
+        twin = self._twin()
+        vars(twin)["_typical"] = np.append(terms, offset)
         return twin
 
     @property
