@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmx
 from hmmx.engine.pool import Assignment
+from hmmx.engine.quota import cpu_quota
 from hmmx.engine.threads import get_threads, parallel_map
 
 CASINO = hmmx.example("casino")
@@ -73,6 +74,30 @@ def test_the_default_count_respects_affinity():
         assert get_threads() == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "expected"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("0::/pod/box", {"pod/cpu.max": "50000 100000", "pod/box/cpu.max": "400000 100000"}, 1),
+        ("3:cpu,cpuacct:/box", {"cpu/cpu.cfs_quota_us": "300", "cpu/cpu.cfs_period_us": "100"}, 3),
+        ("3:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+        ("", {}, None),
+    ],
+)
+def test_a_containers_quota_is_read(tmp_path, groups, files, expected):
+    named = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {**named, "proc/self/cgroup": groups}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quota(tmp_path) == expected
+
+
+def test_the_default_count_respects_the_quota(monkeypatch):
+    monkeypatch.setattr("hmmx.engine.threads._cpu_quota", lambda: 1)
+    assert get_threads() == 1
 
 
 def test_bad_counts_are_refused(monkeypatch):

@@ -14,12 +14,14 @@ from functools import cache
 from typing import TypeVar
 
 from hmmx.engine.pool import Pool
+from hmmx.engine.quota import cpu_quota
 from hmmx.errors import HMMError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _chosen: int | None = None
+_cpu_quota = cache(cpu_quota)
 _is_alone = contextvars.ContextVar("is_alone", default=False)
 
 
@@ -41,9 +43,9 @@ def get_threads() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise HMMError(f"HMMX_NUM_THREADS is {setting!r}. Give a whole number, 1 or more.")
         return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    has_affinity = hasattr(os, "sched_getaffinity")
+    n_open = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return min(n_open, _cpu_quota() or n_open)
 
 
 @contextmanager
