@@ -6,16 +6,21 @@ from typing import Any, Self, cast
 import numpy as np
 
 
+def unwritable(value: Any) -> Any:
+    """A read-only view of an array. Anything else is returned as it is."""
+    if isinstance(value, np.ndarray) and value.flags.writeable:
+        value = value.view()
+        value.setflags(write=False)
+    return value
+
+
 class Frozen:
     """Attributes are set once, arrays are read-only, and cached properties stay out of pickles."""
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in self.__dict__:
             self.__delattr__(name)
-        if isinstance(value, np.ndarray) and value.flags.writeable:
-            value = value.view()
-            value.flags.writeable = False
-        super().__setattr__(name, value)
+        super().__setattr__(name, unwritable(value))
 
     def __delattr__(self, name: str) -> None:
         raise AttributeError(

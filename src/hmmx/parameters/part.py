@@ -274,7 +274,7 @@ class Part(Frozen):
 
     def require(self, noun: str, values: Floats, valid: Booleans, complaint: str) -> None:
         """Raise an error such as "variance of state 0 is not positive" unless all are valid."""
-        if not valid.all():
+        if np.count_nonzero(valid) < valid.size:
             first = tuple(np.argwhere(~valid)[0])
             shown = f"{noun} of state {self.state_name(first[0])} {complaint}"
             raise HMMError(f"{shown}: {values[first]:.12g}.")

@@ -17,7 +17,17 @@ NOTICED = 5e-6  # Smaller errors come from single precision, and not from typing
 
 def normalise(name: str, rows: Numbers, axes: Sequence[Alphabet | None] = ()) -> Numbers:
     """A vector or a matrix whose rows each sum to 1."""
+    if _is_exact(rows):
+        return Numbers(rows.typed, rows.ratios) if rows.rescaled else rows
     return _divided(rows, _divisors(name, axes, rows), (rows,))
+
+
+def _is_exact(rows: Numbers) -> bool:
+    """A quick look for the usual case, in which there is nothing to refuse or to rescale."""
+    typed = rows.typed
+    if is_sparse(typed) or np.count_nonzero((typed < 0) | (typed > 1)):
+        return False
+    return not np.count_nonzero(abs(np.add.reduce(typed, axis=-1) - 1) > EXACT)
 
 
 def normalise_with_end(rows: Numbers, end: Numbers, states: Alphabet) -> tuple[Numbers, Numbers]:

@@ -15,7 +15,7 @@ from hmmx import limits
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet
 from hmmx.errors import HMMError
-from hmmx.frozen import Frozen
+from hmmx.frozen import Frozen, unwritable
 
 Index: TypeAlias = tuple[int, ...]
 
@@ -35,6 +35,12 @@ class Numbers(Frozen):
         rescaled: the rows that were rescaled to sum to 1. A start vector is row 0.
     """
 
+    typed: Any
+    values: Any
+    ratios: Mapping[Index, Fraction]
+    rescaled: tuple[int, ...]
+    _summands: tuple[Numbers, ...]
+
     def __init__(
         self,
         typed: Any,
@@ -43,17 +49,15 @@ class Numbers(Frozen):
         rescaled: tuple[int, ...] = (),
         summands: tuple[Numbers, ...] = (),
     ) -> None:
-        self.typed = typed
-        self.values = self.typed if values is None else values
-        self.ratios = ratios or {}
-        self.rescaled = rescaled
-        self._summands = summands
+        typed = _unwritable(typed)
+        values = typed if values is None else _unwritable(values)
+        # All at once, since an optimiser may build a model for every likelihood.
+        vars(self).update(
+            typed=typed, values=values, ratios=ratios or {}, rescaled=rescaled, _summands=summands
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if is_sparse(value):
-            for part in (value.data, value.indices, value.indptr):
-                part.flags.writeable = False
-        super().__setattr__(name, value)
+        super().__setattr__(name, _unwritable(value))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -117,6 +121,13 @@ class Numbers(Frozen):
         return table
 
 
+def _unwritable(value: Any) -> Any:
+    if is_sparse(value):
+        for part in (value.data, value.indices, value.indptr):
+            part.flags.writeable = False
+    return unwritable(value)
+
+
 def is_sparse(value: object) -> bool:
     """Whether this is a SciPy sparse array or matrix, without importing SciPy."""
     return hasattr(value, "tocsr")
@@ -135,6 +146,8 @@ def is_unlabelled(index: Any) -> bool:
 
 def with_labels(given: Any) -> Any:
     """A labelled series or frame as the mappings it stands for; anything else as it is."""
+    if type(given) is np.ndarray:
+        return given
     if hasattr(given, "to_dicts"):  # Polars, whose columns always have names, if only these.
         unnamed = given.columns == [f"column_{n}" for n in range(given.width)]
         return given.rows() if unnamed else list(map(_Labelled, given.to_dicts()))
@@ -173,7 +186,9 @@ def read_numbers(
     if isinstance(given, Numbers):
         return given
     numbers = None
-    if is_sparse(given):
+    if type(given) is np.ndarray and given.dtype.kind == "f":
+        numbers = Numbers(given.astype(np.float64, order="C"))
+    elif is_sparse(given):
         if not allow_sparse:
             _check_cells(name, given.shape)
         numbers = Numbers(_canonical(given) if allow_sparse else given.toarray().astype(float))
@@ -194,7 +209,7 @@ def require(
 ) -> None:
     """Raise an error naming the first entry that fails an elementwise test."""
     typed, entries = numbers.typed, numbers.typed_entries
-    if not (passed := test(entries)).all():
+    if np.count_nonzero(passed := test(entries)) < entries.size:  # Quicker than `all`.
         first = passed.argmin()
         if is_sparse(typed):
             index = [axis[first] for axis in typed.tocoo().coords]
