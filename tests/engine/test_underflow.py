@@ -45,6 +45,7 @@ def is_possible(start, transitions, end, logs):
 @pytest.mark.parametrize("seed", range(12))
 def test_answers_are_exact_whatever_underflows(seed, monkeypatch):
     monkeypatch.setattr(pieces, "_WORTH_CUTTING", 0)  # So that short data has seams too.
+    monkeypatch.setattr(pieces, "_plan_for_one_sequence", pieces._plan_for_one_sequence.__wrapped__)
     monkeypatch.setattr(pieces, "_USUAL_WARM_UP", 16)
     monkeypatch.setattr(pieces, "_WORTH_THREADS", 0 if seed % 2 else 10**9)
     rng = np.random.default_rng(seed)

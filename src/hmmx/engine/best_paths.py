@@ -14,6 +14,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.constant import Constant
 from hmmx.engine.edges import Adjacency
+from hmmx.engine.kernels.arithmetic import Best
 from hmmx.engine.outliers import sharpened
 from hmmx.engine.scores import Scores, log_table
 from hmmx.engine.simd.compiler import inlined, kernel
@@ -66,7 +67,10 @@ class LogChain:
             and isinstance(moves.matrix, np.ndarray)
             and moves.n_edges >= _DENSE_FROM * self.n_states**2
         ):
-            table, outgoing = moves.log_matrix().copy(), Adjacency(*np.empty((3, 0), np.int64))
+            table, outgoing = (
+                moves.whole_planes(Best)[0].copy(),
+                Adjacency(*np.empty((3, 0), np.int64)),
+            )
         else:
             table, outgoing = np.empty((0, 0)), chain.edges.outgoing
         self._logs = _Logs(start.copy(), ends.copy(), end is None, table, outgoing, table, 0, 0)

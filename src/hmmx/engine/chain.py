@@ -8,8 +8,8 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.constant import Constant
 from hmmx.engine.edges import Edges
-from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide
-from hmmx.engine.kernels.groups import EDGE
+from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Wide
+from hmmx.engine.kernels.groups import EDGE, UNKNOWN
 from hmmx.engine.kernels.sweep import Direction
 from hmmx.engine.moves import Moves, log_of, normalised
 
@@ -35,7 +35,8 @@ class Chain:
         self.start, self.end, self.n_states = start, end, self.moves.n_states
         self.differs_by_sequence = start.ndim == 2 or (end is not None and end.ndim == 2)
         self._given_logs: tuple[Floats, Floats | None] | None = None
-        self._outer_seams: dict[Arithmetic, Floats] = {}
+        self._outer_seams: dict[bool, Floats] = {}  # By whether they are for `Best` numbers.
+        self._directions: dict[tuple[Arithmetic, int, int], Direction] = {}
 
     @classmethod
     def from_logs(
@@ -69,11 +70,13 @@ class Chain:
         ends = 1.0 if self.end is None else self.end.min()
         return bool(min(self.start.min(), self.moves.least, ends) == 0)
 
-    @cached_property
+    @property
     def unfinished(self) -> "Chain":
         """This chain for data that is only a prefix, and so has not paid to end."""
-        if self.end is None:
-            return self
+        return self if self.end is None else self._without_end
+
+    @cached_property
+    def _without_end(self) -> "Chain":
         if self._given_logs:
             return Chain.from_logs(self.log_start, self.moves)
         return Chain(self.start, self.moves)
@@ -96,40 +99,56 @@ class Chain:
     def resumed(self, seam: Floats) -> "Chain":
         """This chain, started from a seam of wide numbers that `start` could not hold."""
         chain = Chain(seam[0] * np.exp2(seam[1]), self.moves)
-        chain._outer_seams[Wide] = self.outer_seams(Wide).copy()
-        chain._outer_seams[Wide][FORWARD, EDGE] = seam
+        seams = chain._outer_seams[False] = self.outer_seams(Wide).copy()
+        seams[FORWARD, EDGE] = seam
         return chain
 
-    @cached_property
-    def forward_alone(self) -> Direction | None:
-        """For a `Scaled` sweep on one lane, if one description serves any uncut sequence."""
-        if self.differs_by_sequence or not isinstance(self.moves, Constant):
-            return None
-        forward, backward = self.outer_seams(Scaled)
-        return Direction(False, self.moves.step(Scaled, 1, False), forward, forward, backward, 0)
+    @property
+    def is_same_throughout(self) -> bool:
+        """Whether every sequence has the same start and end, and every step the same matrix."""
+        return self.moves.is_constant and not self.differs_by_sequence
+
+    def direction(self, arithmetic: Arithmetic, width: int, way: int) -> Direction:
+        """One way through sequences that are not cut, for a chain that is the same throughout."""
+        key = arithmetic, width, way
+        if key not in self._directions:
+            assert isinstance(self.moves, Constant)
+            seams, is_backward = self.outer_seams(arithmetic), way == BACKWARD
+            step, entries = self.moves.step(arithmetic, width, is_backward), seams[way]
+            direction = Direction(is_backward, step, entries, entries, seams[1 - way], 0)
+            self._directions[key] = direction
+        return self._directions[key]
 
     def outer_seams(self, arithmetic: Arithmetic) -> Floats:
         """The EDGE and UNKNOWN seams: (forward, backward) × seams × planes × states."""
-        stored_as = Wide if arithmetic is Scaled else arithmetic
-        if stored_as not in self._outer_seams:
-            seams = self._seams(stored_as, 2, slice(0 if self.differs_by_sequence else 1))
-            self._outer_seams[stored_as] = seams
-        return self._outer_seams[stored_as]
+        is_best = arithmetic is Best
+        if is_best not in self._outer_seams:
+            seams = self._seams_of_ones(arithmetic, UNKNOWN + 1)
+            if not self.differs_by_sequence:
+                self._write_ends(arithmetic, seams[:, EDGE])
+            self._outer_seams[is_best] = seams
+        return self._outer_seams[is_best]
 
     def own_seams(self, arithmetic: Arithmetic, n_sequences: int) -> Floats:
         """Each sequence's start and end: (forward, backward) × sequences × planes × states."""
-        return self._seams(arithmetic, n_sequences, slice(None))
-
-    def _seams(self, arithmetic: Arithmetic, count: int, chosen: slice) -> Floats:
-        """So many seams of all ones, but that the chosen hold the start and the end."""
-        stored_as = Best if arithmetic is Best else Wide
-        start, end = self._given_logs or (self.start, self.end)
-        values = np.full((2, count, self.n_states), 0.0 if self._given_logs else 1.0)
-        if chosen.stop != 0:
-            values[FORWARD, chosen] = start
-            if end is not None:
-                values[BACKWARD, chosen] = end
-        planes = (stored_as.planes_from_logs if self._given_logs else stored_as.planes)(values)
-        seams = np.zeros((2, count, 2, self.n_states))
-        seams[:, :, : len(planes)] = planes.transpose(1, 2, 0, 3)
+        seams = self._seams_of_ones(arithmetic, n_sequences)
+        self._write_ends(arithmetic, seams)
         return seams
+
+    def _seams_of_ones(self, arithmetic: Arithmetic, count: int) -> Floats:
+        seams = np.zeros((2, count, 2, self.n_states))
+        if arithmetic is not Best:
+            seams[:, :, 0] = 1.0
+        return seams
+
+    def _write_ends(self, arithmetic: Arithmetic, seams: Floats) -> None:
+        """Puts the start into the forward seams, and any end into the backward ones."""
+        in_logs = arithmetic is Best or self._given_logs
+        ends = (self.log_start, self.log_end) if in_logs else (self.start, self.end)
+        for way, values in enumerate(ends):
+            if values is None:
+                continue
+            if in_logs and arithmetic is not Best:
+                seams[way, ..., 0, :], seams[way, ..., 1, :] = Wide.planes_from_logs(values)
+            else:
+                seams[way, ..., 0, :] = values

@@ -1,9 +1,9 @@
 """Transitions that are one matrix: its structure, its cost, and its layouts for the kernels."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,15 +11,18 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.edges import Edges
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
 from hmmx.engine.kernels.steps import Dense, Sparse, Step
-from hmmx.engine.memory import aligned_empty
+from hmmx.engine.kernels.viterbi import DenseOrigins, EdgeOrigins, Origins
+from hmmx.engine.memory import aligned_empty, read_only
 from hmmx.engine.moves import Moves, log_of
-from hmmx.engine.simd.lanes import TILE, VECTOR_WIDTH
+from hmmx.engine.simd.lanes import N_LANES, TILE, VECTOR_WIDTH
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SPARSE_COST = 2.5  # The time of a weight in `Sparse`, where one in `Dense` takes 1.
 _LEAST_NORMAL = 2.0**-1022
+_FEW_STATES = 6  # With no more, zeros cost too little to be worth compiling a kernel for.
+_SMALL_MATRIX = 32  # With no more states, laying out a matrix costs more calls than copying.
 _PROBE_STEPS = 6
 _FORGOTTEN = 1e-20  # Far below rounding, since some stretches of data are forgotten more slowly.
 
@@ -97,11 +100,11 @@ class Constant(Moves):
     @cached_property
     def memory(self) -> int:
         """Roughly how many steps the chain takes to forget where it began, with no data to help."""
-        probe = np.sin(np.arange(1.0, self.n_states + 1) ** 2)
-        spreads = []
+        probes: list[Any] = [_probe(self.n_states)]
         for _ in range(_PROBE_STEPS):
-            probe = self.matrix @ probe
-            spreads.append(float(probe.max() - probe.min()))
+            probes.append(self.matrix @ probes[-1])
+        table = np.array(probes[1:])
+        spreads = (table.max(axis=1) - table.min(axis=1)).tolist()
         if min(spreads) < 1e-14:
             return 2 * _PROBE_STEPS
         decay = math.log(spreads[-1] / spreads[0]) / (_PROBE_STEPS - 1)
@@ -118,11 +121,6 @@ class Constant(Moves):
         if self.given_logs is None:
             return np.log(self.probabilities)[np.newaxis]
         return self.given_logs[np.newaxis, self.edges.sources, self.edges.targets]
-
-    def log_matrix(self) -> Floats:
-        """For a dense matrix only."""
-        assert isinstance(self.matrix, np.ndarray)
-        return log_of(self.matrix) if self.given_logs is None else self.given_logs
 
     def edge_planes(self, arithmetic: Arithmetic) -> Floats:
         """Each edge's weight, as the memory of a column."""
@@ -158,8 +156,9 @@ class Constant(Moves):
 
     def is_dense(self, width: int) -> bool:
         """Whether a step on so many lanes is quicker with the zeros left in."""
-        n_sums = TILE * math.ceil(self.n_states / (TILE * _across(width)))
-        return self.n_states * n_sums <= _SPARSE_COST * self.n_edges
+        n_states = self.n_states
+        n_sums = TILE * math.ceil(n_states / (TILE * _across(width)))
+        return n_states <= _FEW_STATES or n_states * n_sums <= _SPARSE_COST * self.n_edges
 
     def step(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Step:
         key = (arithmetic, width, is_backward)
@@ -168,27 +167,71 @@ class Constant(Moves):
             self._steps[key] = lay_out(*key)
         return self._steps[key]
 
+    def origins(self) -> Origins:
+        return self._origins
+
+    @cached_property
+    def _origins(self) -> Origins:
+        if self.is_dense(N_LANES):
+            return DenseOrigins(self.whole_planes(Best)[0].T.copy())
+        no_rows = np.zeros(0, np.int64)
+        return EdgeOrigins(read_only(self._logs), True, np.zeros(1), no_rows, *self.edges.incoming)
+
+    def whole_planes(self, arithmetic: Arithmetic) -> Floats:
+        """Every weight, zeros too: planes × sources × targets."""
+        if self.given_logs is not None and arithmetic is not Scaled:
+            return _exact(arithmetic).planes_from_logs(self.given_logs)
+        matrix = self.matrix
+        return arithmetic.planes(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+
     def _dense(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Dense:
-        matrix = self.matrix if isinstance(self.matrix, np.ndarray) else self.matrix.toarray()
-        across = _across(width)
-        n_tiles, n_singles = divmod(math.ceil(self.n_states / across), TILE)
-        if n_singles > TILE // 2:  # A tile that is not full is then the quicker.
-            n_tiles, n_singles = n_tiles + 1, 0
-        bounds = [0, *accumulate([across] * n_singles + [TILE * across] * n_tiles)]
-        in_logs = self.given_logs is not None and arithmetic is not Scaled
-        given = self.log_matrix() if in_logs else matrix
-        padded = np.full((self.n_states, bounds[-1]), -np.inf if in_logs else 0.0)
-        padded[:, : self.n_states] = given.T if is_backward else given
-        planes = (_exact(arithmetic).planes_from_logs if in_logs else arithmetic.planes)(padded)
-        blocks = [planes[..., a:b].reshape(len(planes), -1) for a, b in pairwise(bounds)]
-        weights = np.concatenate(blocks, axis=1, out=aligned_empty(len(planes), padded.size))
+        across, planes = _across(width), self.whole_planes(arithmetic)
+        if self.n_states <= _SMALL_MATRIX:
+            weights = planes.reshape(len(planes), -1).take(
+                _places_in_tiles(self.n_states, across, is_backward), axis=1
+            )
+        else:
+            weights = _in_tiles(planes.mT if is_backward else planes, across)
         likes = example_of(arithmetic, across), example_of(arithmetic, max(width, across))
-        return Dense(weights, n_singles, n_tiles, *likes, self.least, self.least_positive)
+        return Dense(
+            weights, *_count_tiles(self.n_states, across), *likes, self.least, self.least_positive
+        )
 
     def _sparse(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Sparse:
         bounds, sources, edges = self.edges.outgoing if is_backward else self.edges.incoming
         weights, like = self.edge_planes(arithmetic).take(edges, axis=1), example_of(arithmetic, 1)
         return Sparse(weights, sources, bounds, like, self.least, self.least_positive)
+
+
+@lru_cache(maxsize=256)
+def _count_tiles(n_states: int, across: int) -> tuple[int, int]:
+    """How many sums a `Dense` step takes singly, and how many tiles of them."""
+    n_tiles, n_singles = divmod(math.ceil(n_states / across), TILE)
+    # With more than half a tile left over, one that is not full is the quicker.
+    return (0, n_tiles + 1) if n_singles > TILE // 2 else (n_singles, n_tiles)
+
+
+def _in_tiles(planes: Floats, across: int) -> Floats:
+    """Matrices in the order of `Dense.weights`. Nothing reads the sums past the last state."""
+    n_planes, n_states, _ = planes.shape
+    n_singles, n_tiles = _count_tiles(n_states, across)
+    bounds = [0, *accumulate([across] * n_singles + [TILE * across] * n_tiles)]
+    padded = np.zeros((n_planes, n_states, bounds[-1]))
+    padded[..., :n_states] = planes
+    blocks = [padded[..., a:b].reshape(n_planes, -1) for a, b in pairwise(bounds)]
+    return np.concatenate(blocks, axis=1, out=aligned_empty(n_planes, padded[0].size))
+
+
+@lru_cache(maxsize=32)
+def _places_in_tiles(n_states: int, across: int, is_backward: bool) -> Integers:
+    places = np.arange(float(n_states**2)).reshape(1, n_states, n_states)
+    return _in_tiles(places.mT if is_backward else places, across).ravel().astype(np.intp)
+
+
+@lru_cache(maxsize=4)
+def _probe(n_states: int) -> Floats:
+    """Numbers with no pattern, whose spread shrinks as a chain forgets."""
+    return np.sin(np.arange(1.0, n_states + 1) ** 2)
 
 
 def _exact(arithmetic: Arithmetic) -> type[Wide] | type[Best]:

@@ -19,12 +19,12 @@ from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.kernels.arithmetic import Arithmetic, Best, Scaled, Wide, example_of
 from hmmx.engine.kernels.emitters import Emitter
 from hmmx.engine.kernels.groups import AFTER, BEFORE, UNKNOWN, Work
-from hmmx.engine.kernels.scoring import Nothing, add_up_piece_logs, score_pieces
+from hmmx.engine.kernels.scoring import CLOSING, PASSAGE, Nothing, add_up_piece_logs, score_pieces
 from hmmx.engine.kernels.seams import correct_guesses
 from hmmx.engine.kernels.sweep import Direction
 from hmmx.engine.memory import scratch
 from hmmx.engine.moves import Window
-from hmmx.engine.pieces import Job, Pieces
+from hmmx.engine.pieces import Job, plan
 from hmmx.engine.scores import Scores
 from hmmx.engine.simd.columns import room_for
 from hmmx.engine.simd.lanes import N_LANES
@@ -52,15 +52,18 @@ class Attempt(NamedTuple):
 
     def work(self, n_numbers: int = 0) -> Work:
         """With memory for a sweep that keeps no step, and so many numbers more in each lane."""
-        driver, job, start = self.driver, self.job, self.window.start
-        like = example_of(self.arithmetic, job.width)
+        driver, job, arithmetic, _, _, window, warm_up = self
+        like = example_of(arithmetic, job.width)
         n_numbers += 2 * room_for(driver.chain.n_states)
         memory = scratch("columns", len(like), (n_numbers + 7) // 8 * 8 * job.width)
-        n_positions = min(self.window.stop, driver.n_given) - start
-        return Work(like, memory, driver.pieces.table, job.order, start, n_positions, self.warm_up)
+        n_positions = min(window.stop, driver.n_given) - window.start
+        table = driver.pieces.table
+        return Work(like, memory, table, job.order, window.start, n_positions, warm_up)
 
     def direction(self, way: int, exits: Floats | None = None) -> Direction:
         driver, is_backward = self.driver, way == BACKWARD
+        if driver.is_plain:
+            return driver.chain.direction(self.arithmetic, self.job.width, way)
         step = self.moves.step(self.arithmetic, self.job.width, is_backward)
         exits = driver.exits if exits is None else exits
         entries, closings = driver.entries[way], driver.entries[1 - way]
@@ -96,23 +99,29 @@ class Driver:
         is_open: bool = False,
     ) -> None:
         self.chain, self._scores, self._arithmetics = chain, scores, arithmetics
-        self.pieces = Pieces(offsets, chain.moves, keeps_steps, scores.makes_table)
-        self._offsets, self.first_own_seam = offsets, 0
-        self.n_given = self.pieces.n_steps - is_open
-        self.piece_logs = np.empty((len(self.pieces.table), 2))
-        # (forward, backward) × seams × planes × states
-        self.entries = self.exits = outer = chain.outer_seams(arithmetics[0])
-        if is_open:
-            self.pieces.table[-1, AFTER] = UNKNOWN
-        if is_open or self.pieces.is_cut or chain.differs_by_sequence:
-            n_seams, n_own = self.pieces.n_seams, len(self.pieces.table) * chain.differs_by_sequence
-            self.entries, self.exits = np.empty((2, 2, n_seams + n_own, *outer.shape[2:]))
-            self.entries[:, : UNKNOWN + 1] = outer
-            self.entries[:, UNKNOWN + 1 : n_seams] = outer[:, UNKNOWN:]
-            if n_own:
-                own = chain.own_seams(arithmetics[0], len(offsets) - 1)
-                self.entries[:, n_seams:] = own.repeat(np.diff(self.pieces.bounds), axis=1)
-                self.first_own_seam = n_seams
+        patience = _MEMORY_OF_PATHS if arithmetics[0] is Best else 1
+        pieces = plan(offsets, chain.moves, patience, keeps_steps, scores.makes_table, is_open)
+        self.pieces, self._offsets, self.first_own_seam = pieces, offsets, 0
+        self.n_given = pieces.n_steps - is_open
+        self.piece_logs = np.empty((len(pieces.table), 2))
+        # With no seams of its own, and one matrix, the chain's own directions serve.
+        self.is_plain = not (is_open or pieces.is_cut) and chain.is_same_throughout
+        if not self.is_plain:
+            self._make_seams()
+
+    def _make_seams(self) -> None:
+        """`entries` and `exits` are (forward, backward) × seams × planes × states."""
+        chain, pieces, arithmetic = self.chain, self.pieces, self._arithmetics[0]
+        outer, n_seams = chain.outer_seams(arithmetic), pieces.n_seams
+        self.entries = outer
+        if pieces.is_cut:
+            self.entries = outer.repeat((1, n_seams - UNKNOWN), axis=1)
+        if chain.differs_by_sequence:
+            own = chain.own_seams(arithmetic, len(self._offsets) - 1)
+            by_piece = own.repeat(np.diff(pieces.bounds), axis=1)
+            self.entries = np.concatenate([self.entries, by_piece], axis=1)
+            self.first_own_seam = n_seams
+        self.exits = np.empty(self.entries.shape)
 
     def complete(
         self, task: Task[_Result], ways: Sequence[int], keeps_results: bool = False
@@ -139,8 +148,7 @@ class Driver:
         if not pieces.longest_warm_up:
             return None
         jobs = pieces.jobs()
-        memory = self.chain.moves.memory * (_MEMORY_OF_PATHS if self._arithmetics[0] is Best else 1)
-        results = dict(enumerate(self.map(task, jobs, min(memory, pieces.longest_warm_up))))
+        results = dict(enumerate(self.map(task, jobs, min(pieces.memory, pieces.longest_warm_up))))
 
         def run_again(is_stale: Booleans) -> None:
             if not keeps_results:
@@ -199,6 +207,8 @@ class Driver:
             parallel_map(run_leg, [leg for leg in legs if leg])
 
     def map(self, task: Task[_Result], jobs: list[Job], warm_up: int = 0) -> list[_Result]:
+        if len(jobs) == 1:
+            return [self._try(task, jobs[0], warm_up)]
         return parallel_map(lambda job: self._try(task, job, warm_up), jobs)
 
     def final_pieces(self, way: int) -> Integers:
@@ -207,6 +217,8 @@ class Driver:
 
     def log_likelihoods(self, closers: Integers | None = None) -> Floats:
         """Each sequence's total of its pieces' logs, closed by its last piece or by these."""
+        if len(self._offsets) == 2 and len(self.piece_logs) == 1:
+            return self.piece_logs[:, PASSAGE] + self.piece_logs[:, CLOSING]
         closers = self.final_pieces(FORWARD) if closers is None else closers
         totals = np.zeros(len(closers))
         if self.chain.end is not None:

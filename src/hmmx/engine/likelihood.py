@@ -8,6 +8,7 @@ import numpy as np
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.driver import Driver
+from hmmx.engine.kernels.arithmetic import Scaled
 from hmmx.engine.kernels.scoring import score_whole
 from hmmx.engine.memory import scratch
 from hmmx.engine.pieces import is_small
@@ -23,7 +24,8 @@ def log_likelihoods(
 ) -> Floats:
     moves, n_steps = chain.moves, offsets.item(-1)
     is_short = len(offsets) == 2 and n_steps and is_small(n_steps, moves)
-    if is_short and method != "backward" and (direction := chain.forward_alone):
+    if is_short and method != "backward" and chain.is_same_throughout:
+        direction = chain.direction(Scaled, 1, FORWARD)
         memory = scratch("columns", 1, 2 * room_for(chain.n_states))
         total = score_whole(memory, n_steps, direction, scores.emitter(0, n_steps, False))
         if not math.isnan(total):

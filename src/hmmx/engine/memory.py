@@ -14,7 +14,9 @@ _BLOCK_CELLS = 1 << 15  # NumPy's temporaries for a block of this size stay in t
 _FEWEST_ROWS = 16
 _MOST_KEPT = 1 << 21  # Floats that a thread may keep between calls, for each purpose.
 
-_kept = threading.local()
+_NO_MEMORY: tuple[Floats, Floats] = np.empty(0), np.empty(0)
+
+_kept = threading.local()  # By purpose: a block, and the view of it that was last asked for.
 
 
 def aligned_empty(n_planes: int, size: int) -> Floats:
@@ -29,14 +31,17 @@ def scratch(purpose: str, n_planes: int, size: int) -> Floats:
 
     Fresh pages cost more than a kernel spends on them, so small blocks are used again.
     """
+    kept: dict[str, tuple[Floats, Floats]] = _kept.__dict__
+    block, last = kept.get(purpose, _NO_MEMORY)
+    if last.shape == (n_planes, size):
+        return last
     n_floats = n_planes * size
     if n_floats > _MOST_KEPT:
         return aligned_empty(n_planes, size)
-    block: Floats | None = getattr(_kept, purpose, None)
-    if block is None or len(block) < n_floats:
+    if len(block) < n_floats:
         block = aligned_empty(1, n_floats)[0]
-        setattr(_kept, purpose, block)
-    return block[:n_floats].reshape(n_planes, size)
+    kept[purpose] = block, (last := block[:n_floats].reshape(n_planes, size))
+    return last
 
 
 def fill_in_blocks(table: Floats, block: Callable[[int, int], Floats], start: int) -> None:
@@ -49,5 +54,5 @@ def fill_in_blocks(table: Floats, block: Callable[[int, int], Floats], start: in
 def read_only(array: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
     """One kind of array for Numba, which would compile again for each type, order and flag."""
     view: NDArray[Any] = np.ascontiguousarray(array, dtype).view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view

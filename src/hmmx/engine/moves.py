@@ -9,6 +9,7 @@ from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.edges import Edges
 from hmmx.engine.kernels.arithmetic import Arithmetic
 from hmmx.engine.kernels.steps import Step
+from hmmx.engine.kernels.viterbi import Origins
 
 _CELLS_PER_BLOCK = 1 << 20
 
@@ -18,6 +19,9 @@ class Window(Protocol):
 
     def step(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Step:
         """The transitions as a kernel reads them, on so many lanes."""
+
+    def origins(self) -> Origins:
+        """The same for Viterbi's way back."""
 
 
 class Moves:

@@ -5,13 +5,14 @@ pieces. The cuts depend on the model and the lengths alone, never on the thread 
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from hmmx.arrays import Integers
-from hmmx.engine.kernels.groups import FIRST, LAST, UNKNOWN
+from hmmx.engine.kernels.groups import AFTER, FIRST, LAST, UNKNOWN
 from hmmx.engine.kernels.seams import cut
 from hmmx.engine.moves import Moves
 from hmmx.engine.simd.lanes import N_LANES
@@ -30,6 +31,7 @@ _CELLS_IN_CACHE = 4096  # Of a piece whose steps are all kept.
 _RESULT_SHARE = 512  # A piece of this share of the steps keeps a sixteenth of the result in memory.
 _WARM_UP_SHARE = 8  # A warm-up may take this share of a piece; half of that is aimed for.
 _USUAL_WARM_UP = 256  # Enough for most sticky models, whose data helps them to forget.
+_SHORT_WARM_UP = 128  # Enough for many. It is all that data too short to fill the lanes is given.
 
 
 class Job(NamedTuple):
@@ -42,16 +44,47 @@ class Job(NamedTuple):
     n_steps: int  # Of its longest piece.
 
 
-def is_small(n_steps: int, moves: Moves) -> bool:
-    """Whether planning would take longer than it could save."""
+class Demands(NamedTuple):
+    """All that the cuts depend on, besides the lengths. The first six are as in `Moves`."""
+
+    n_states: int
+    cells_per_step: int
+    cost: int
+    cost_alone: int
+    memory: int
+    is_one_way: bool
+    keeps_steps: bool  # A sweep will hold every step of its piece, so pieces are shorter.
+    makes_table: bool  # A job will hold the emission scores of all its steps, so jobs are shorter.
+    is_open: bool  # The last piece leads on to the UNKNOWN seam.
+
+
+def is_small(n_steps: int, moves: Moves | Demands) -> bool:
+    """Whether cutting would take longer than it could save."""
     return n_steps * moves.cost_alone < _WORTH_CUTTING
+
+
+def plan(offsets: Integers, moves: Moves, patience: int, *switches: bool) -> "Pieces":
+    """The pieces for a task that needs `patience` times the usual warm-up.
+
+    The switches are the last three `Demands`.
+    """
+    n_steps, forgetting = offsets.item(-1), (0, False)
+    if not is_small(n_steps, moves):  # Only then is this worth finding out.
+        forgetting = patience * moves.memory, moves.is_one_way
+    demands = moves.n_states, moves.cells_per_step, moves.cost, moves.cost_alone
+    if len(offsets) == 2:
+        return _plan_for_one_sequence(n_steps, *demands, *forgetting, *switches)
+    return Pieces(offsets, Demands._make((*demands, *forgetting, *switches)))
+
+
+@lru_cache(maxsize=64)
+def _plan_for_one_sequence(n_steps: int, *demands: int) -> "Pieces":
+    """A fit, a stream or an optimiser asks for the same plan again and again."""
+    return Pieces(np.array([0, n_steps]), Demands._make(demands))
 
 
 class Pieces:
     """The pieces of some sequences, in order. Empty sequences have none.
-
-    If `keeps_steps`, a sweep will hold every step of its piece in memory, so pieces are shorter.
-    If `makes_table`, a job will hold the emission scores of all its steps, so jobs are shorter.
 
     Attributes:
         table: the rows that `kernels.groups` describes.
@@ -60,47 +93,50 @@ class Pieces:
         relay_cost: how many times as long the pieces take one by one as side by side.
     """
 
-    def __init__(
-        self, offsets: Integers, moves: Moves, keeps_steps: bool, makes_table: bool
-    ) -> None:
-        self._moves, self.n_steps = moves, int(offsets[-1])
-        self._has_lanes = max(moves.n_states, moves.cells_per_step // 8) <= _MOST_STATES_IN_LANES
-        self._is_worth_threads = self.n_steps * moves.cost > _WORTH_THREADS
-        self._cells_per_step = moves.cells_per_step + moves.n_states * (keeps_steps or makes_table)
-        self.relay_cost = moves.cost_alone / moves.cost
+    def __init__(self, offsets: Integers, demands: Demands) -> None:
+        self._demands, self.n_steps = demands, offsets.item(-1)
+        n_states, cells, cost, cost_alone, self.memory, _, keeps_steps, makes_table, _ = demands
+        self._has_lanes = max(n_states, cells // 8) <= _MOST_STATES_IN_LANES
+        self._is_worth_threads = self.n_steps * cost > _WORTH_THREADS
+        self._cells_per_step = cells + n_states * (keeps_steps or makes_table)
+        self.relay_cost = cost_alone / cost
+        self._all_jobs: dict[int, list[Job]] = {}  # By the number of threads.
         longest_span, self.longest_warm_up = self.n_steps + 1, 0
-        if not is_small(self.n_steps, moves):
-            longest_span, self.longest_warm_up = self._choose_cuts(keeps_steps)
+        if not is_small(self.n_steps, demands):
+            longest_span, self.longest_warm_up = self._choose_cuts()
 
         table = np.empty((len(offsets) + self.n_steps // longest_span, 4), np.int64)
         self.bounds = np.empty(len(offsets), np.int64)
         counts = cut(np.array(offsets, np.int64), longest_span, table, self.bounds)
         n_pieces, self.n_seams, self._span, self._is_in_order = counts
         self.table, self.is_cut = table[:n_pieces], self.n_seams > UNKNOWN + 1
+        if demands.is_open:
+            self.table[-1, AFTER] = UNKNOWN
 
-    def _choose_cuts(self, keeps_steps: bool) -> tuple[int, int]:
+    def _choose_cuts(self) -> tuple[int, int]:
         """The longest span and the longest warm-up.
 
         The warm-up is at most half the span, which no cut piece is under. Memory safety rests on
         that: a warm-up runs within one neighbour, and in the memory set aside for the piece.
         """
-        moves, n_steps = self._moves, self.n_steps
+        demands, n_steps = self._demands, self.n_steps
         # A job must hold a piece for each lane; and what a sweep keeps should stay in the cache.
         limit = min(self._most_steps_of_job() // (N_LANES if self._has_lanes else 1), _LONGEST_CUT)
-        in_cache = _CELLS_IN_CACHE // moves.n_states if keeps_steps else limit
+        in_cache = _CELLS_IN_CACHE // demands.n_states if demands.keeps_steps else limit
 
-        if self._has_lanes and not moves.is_one_way:
+        if self._has_lanes and not demands.is_one_way:
             # But a piece should be long beside its warm-up, so far as memory allows.
             affordable = max(n_steps // _RESULT_SHARE, _WARM_UP_SHARE * _USUAL_WARM_UP)
-            worth_warming = min(2 * _WARM_UP_SHARE * moves.memory, affordable)
+            worth_warming = min(2 * _WARM_UP_SHARE * demands.memory, affordable)
             span = self._even_span(min(max(in_cache, worth_warming), limit))
-            warm_up = min(moves.memory, _USUAL_WARM_UP)
-            span = max(span, min(2 * warm_up, limit))
+            warm_up = min(demands.memory, _USUAL_WARM_UP)
+            span = max(span, min(2 * warm_up, 2 * _SHORT_WARM_UP, limit))
+            warm_up = min(warm_up, span // 2)
             if (span + warm_up) * N_LANES < n_steps * self.relay_cost:
                 return span, max(span // _WARM_UP_SHARE, min(span // 2, _USUAL_WARM_UP))
 
         # Guessing would not pay. Cut for a relay, if that can use two threads.
-        if n_steps * moves.cost_alone < 2 * _WORTH_THREADS:
+        if n_steps * demands.cost_alone < 2 * _WORTH_THREADS:
             return n_steps + 1, 0
         return self._even_span(min(max(in_cache, _USUAL_WARM_UP), limit)), 0
 
@@ -111,10 +147,10 @@ class Pieces:
         return max(math.ceil(self.n_steps / n_pieces), _SHORTEST_CUT)
 
     def _most_steps_of_job(self) -> int:
-        moves = self._moves
+        demands = self._demands
         cells = self._cells_per_step
         by_memory = _MOST_CELLS_OF_JOB // cells if cells else _MOST_STEPS_OF_JOB
-        by_time = _MOST_COST_OF_JOB // (moves.cost if self._has_lanes else moves.cost_alone)
+        by_time = _MOST_COST_OF_JOB // (demands.cost if self._has_lanes else demands.cost_alone)
         return max(min(by_memory, by_time), 1)
 
     def fewest_jobs(self) -> int:
@@ -122,12 +158,21 @@ class Pieces:
 
     def jobs(self, chosen: Integers | None = None) -> list[Job]:
         """Jobs that can run at the same time, for all pieces or for some in ascending order."""
+        n_threads = get_threads() if self._is_worth_threads else 1
+        if chosen is not None:
+            return self._jobs(chosen, n_threads)
+        if n_threads not in self._all_jobs:
+            self._all_jobs[n_threads] = self._jobs(None, n_threads)
+        return self._all_jobs[n_threads]
+
+    def job_of(self, piece: int) -> Job:
+        start, stop = self.table.item(piece, FIRST), self.table.item(piece, LAST) + 1
+        return Job(np.array([piece]), start, stop, 1, stop - start)
+
+    def _jobs(self, chosen: Integers | None, n_threads: int) -> list[Job]:
         if len(self.table) == 1:
-            return [Job(self.bounds[:1], 0, self.n_steps, 1, self.n_steps)]
-        n_jobs = self.fewest_jobs()
-        if self._is_worth_threads:
-            n_threads = get_threads()
-            n_jobs = n_threads * math.ceil(n_jobs / n_threads)
+            return [self.job_of(0)]
+        n_jobs = n_threads * math.ceil(self.fewest_jobs() / n_threads)
         # Chosen pieces may lie far apart, and a whole group of them would span too much data.
         in_groups = chosen is None and self._has_lanes and len(self.table) > N_LANES
         chosen = np.arange(len(self.table)) if chosen is None else chosen

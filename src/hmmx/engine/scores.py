@@ -133,8 +133,6 @@ class SharedScores:
         # A table costs little beside so many states, and lets one kernel serve every family.
         if not isinstance(own := self.own.emitter(start, stop, True), Logs):
             own = _by_step(log_table(self.own, stop - start, self._n_owners, start))
-        if in_logs:  # A `Best` number also holds its own state, which a copy would overwrite.
-            return _by_step(own.table[own.rows][:, self.owners])
         return Shared(own, self._n_owners, self.owners)
 
 

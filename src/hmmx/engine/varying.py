@@ -16,6 +16,7 @@ from hmmx.arrays import Floats, Integers, slices
 from hmmx.engine.edges import Edges, all_edges
 from hmmx.engine.kernels.arithmetic import Arithmetic, example_of
 from hmmx.engine.kernels.steps import NO_MOVE, Changing, Matrices, measure_matrices
+from hmmx.engine.kernels.viterbi import EdgeOrigins
 from hmmx.engine.memory import fill_in_blocks, read_only, scratch
 from hmmx.engine.moves import Moves, log_of
 from hmmx.engine.simd.columns import room_for
@@ -27,12 +28,20 @@ class VaryingWindow(NamedTuple):
     edges: Edges
     matrices: Matrices
     rows: Integers
+    is_whole_matrix: bool
 
     def step(self, arithmetic: Arithmetic, width: int, is_backward: bool) -> Changing:
         n_planes = len(example_of(arithmetic, 1))
         memory = scratch("one_matrix", n_planes, (room_for(len(self.edges)) + 7) // 8 * 8 * width)
         adjacency = self.edges.outgoing if is_backward else self.edges.incoming
-        return Changing(self.matrices, self.rows, *adjacency, memory, 0.0)
+        strides = (self.edges.n_states, 1) if self.is_whole_matrix else (0, 0)
+        source_stride, target_stride = strides[::-1] if is_backward else strides
+        return Changing(
+            self.matrices, self.rows, *adjacency, source_stride, target_stride, memory, 0.0
+        )
+
+    def origins(self) -> EdgeOrigins:
+        return EdgeOrigins(*self.matrices[:3], self.rows, *self.edges.incoming)
 
 
 class Varying(Moves):
@@ -74,7 +83,7 @@ class Varying(Moves):
         matrices, rows = self._matrices(start, stop)
         first, last = offsets.searchsorted((start, stop))
         rows[offsets[first:last] - start] = NO_MOVE
-        return VaryingWindow(self.edges, matrices, rows)
+        return VaryingWindow(self.edges, matrices, rows, len(self.shape) == 2)
 
     def logs(self, start: int, stop: int) -> Floats:
         weights = self.weights_into(start, stop)

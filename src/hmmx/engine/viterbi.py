@@ -4,38 +4,44 @@ import numpy as np
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import BACKWARD, FORWARD, Chain
-from hmmx.engine.driver import Attempt, Driver
+from hmmx.engine.driver import Attempt, Driver, Task
 from hmmx.engine.kernels.arithmetic import Best
-from hmmx.engine.kernels.groups import FIRST, LAST
-from hmmx.engine.kernels.viterbi import decode_pieces, join_paths
+from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
+from hmmx.engine.kernels.viterbi import UNDECIDED, decode_pieces
 from hmmx.engine.outliers import sharpened
-from hmmx.engine.pieces import Job
 from hmmx.engine.scores import Scores
 
 
 def viterbi(chain: Chain, scores: Scores, offsets: Integers) -> tuple[Integers, Floats]:
     """The state at each step, and each sequence's log P(x, path)."""
-    driver = Driver(chain, scores, offsets, (Best,))
-    n_states, table = chain.n_states, driver.pieces.table
-    path, starts = np.empty(driver.pieces.n_steps, np.int32), np.empty(len(table), np.int64)
+    driver = Driver(chain, scores, offsets, (Best,), keeps_steps=True)
+    pieces = driver.pieces
+    path, ends = np.empty(pieces.n_steps, np.int32), np.empty(len(pieces.table), np.int32)
+    if pieces.is_cut:
+        path[pieces.table[:, LAST]] = UNDECIDED
 
-    def task(attempt: Attempt) -> tuple[Job, Integers | None]:
-        job = attempt.job
-        leaders = table[job.order[:: job.width]]
-        n_steps = len(leaders) + int((leaders[:, LAST] - leaders[:, FIRST]).sum())
-        origins = np.empty(n_steps * n_states * job.width, np.min_scalar_type(n_states - 1))
-        forward, own_path = attempt.direction(FORWARD), path[attempt.window]
-        decode_pieces(
-            attempt.work(), forward, attempt.emitter, origins, starts, own_path, driver.piece_logs
+    def task(attempt: Attempt) -> bool:
+        work, forward = (
+            attempt.work(chain.n_states * attempt.job.n_steps),
+            attempt.direction(FORWARD),
         )
-        return job, origins if driver.pieces.is_cut else None
+        origins, own_path = attempt.moves.origins(), path[attempt.window]
+        decode_pieces(work, forward, attempt.emitter, origins, own_path, ends, driver.piece_logs)
+        return True
 
-    results = driver.complete(task, [FORWARD], keeps_results=True)
+    driver.complete(task, [FORWARD])
     log_joints = driver.log_likelihoods()
     if sharper := sharpened(chain, scores, offsets, log_joints, [FORWARD, BACKWARD]):
         return viterbi(chain, sharper, offsets)
-    for job, origins in reversed(results):
-        if origins is not None:
-            own = slice(job.order.min(), job.order.max() + 1)
-            join_paths(table[own], origins, starts[own], n_states, job.width, path)
+    if pieces.is_cut:
+        _join_paths(driver, task, path, ends)
     return path, log_joints
+
+
+def _join_paths(driver: Driver, task: Task[bool], path: Integers, ends: Integers) -> None:
+    """Decodes again each piece that does not end where the next begins, from the last one back."""
+    lasts, is_inner = driver.pieces.table[:, LAST], driver.pieces.table[:, AFTER] != EDGE
+    for piece in np.flatnonzero(is_inner & (ends != path[lasts]))[::-1].tolist():
+        while is_inner[piece] and ends[piece] != path[lasts[piece]]:
+            driver.map(task, [driver.pieces.job_of(piece)])
+            piece -= 1

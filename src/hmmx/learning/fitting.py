@@ -11,6 +11,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.emissions.base import Emissions, Family, Spec
+from hmmx.engine.simd.allowance import always_compiled
 from hmmx.errors import HMMError
 from hmmx.inference.problem import generator, whole_number
 from hmmx.learning.baum_welch import BaumWelch, Climb
@@ -44,6 +45,7 @@ from hmmx.transitions.logit import LogitSpec
 from hmmx.transitions.semi_markov.spec import read_durations
 
 
+@always_compiled()
 @np.errstate(under="ignore")  # Unlikely states underflow harmlessly, whatever np.seterr says.
 def fit(
     x: Any,

@@ -22,7 +22,16 @@ from hmmx.engine.kernels.elementary import (
 )
 from hmmx.engine.simd.columns import Column
 from hmmx.engine.simd.compiler import with_inlined_methods
-from hmmx.engine.simd.lanes import Lanes, any_lane, full_like, maximum, minimum, where
+from hmmx.engine.simd.lanes import (
+    N_LANES,
+    VECTOR_WIDTH,
+    Lanes,
+    any_lane,
+    full_like,
+    maximum,
+    minimum,
+    where,
+)
 
 Number: TypeAlias = Any
 
@@ -176,7 +185,9 @@ class Wide(NamedTuple):
         return Wide(where(exponent == -math.inf, 0.0, mantissa), exponent)
 
     def from_seam(self, first: Lanes, second: Lanes) -> "Wide":
-        return Wide(first, second)
+        """The first part may be any probability, so that a start needs no converting."""
+        number = self.from_probability(first).tidy()
+        return Wide(number.mantissa, number.exponent + second)
 
     def to_seam(self) -> tuple[Lanes, Lanes]:
         tidy = self.tidy()
@@ -206,13 +217,9 @@ class Wide(NamedTuple):
 
 @with_inlined_methods
 class Best(NamedTuple):
-    """The log-probability of the best of several paths, and the state that it came through.
-
-    A product keeps its left factor's origin. Of equal paths, a sum keeps the first.
-    """
+    """The log-probability of the best of several paths."""
 
     log: Lanes
-    origin: Lanes
 
     @staticmethod
     def planes(probabilities: Floats) -> Floats:
@@ -224,29 +231,28 @@ class Best(NamedTuple):
         return logs[np.newaxis]
 
     def zero(self) -> "Best":
-        return Best(full_like(self.log, -math.inf), full_like(self.log, 0.0))
+        return Best(full_like(self.log, -math.inf))
 
     def plus(self, other: "Best") -> "Best":
-        origin = where(self.log < other.log, other.origin, self.origin)
-        return Best(maximum(other.log, self.log), origin)
+        return Best(maximum(other.log, self.log))
 
     def times(self, other: "Best") -> "Best":
-        return Best(self.log + other.log, self.origin)
+        return Best(self.log + other.log)
 
     def reciprocal(self) -> "Best":
-        return Best(where(self.log == -math.inf, 0.0, 0.0 - self.log), self.origin)
+        return Best(where(self.log == -math.inf, 0.0, 0.0 - self.log))
 
     def tidy(self) -> "Best":
         return self
 
     def from_probability(self, probability: Lanes) -> "Best":
-        return Best(log_times_power_of_two(probability * 2.0**128, -128.0), self.origin)
+        return Best(log_times_power_of_two(probability * 2.0**128, -128.0))
 
     def from_log(self, log: Lanes) -> "Best":
-        return Best(log, self.origin)
+        return Best(log)
 
     def from_seam(self, first: Lanes, second: Lanes) -> "Best":
-        return Best(first, self.origin)
+        return Best(first)
 
     def to_seam(self) -> tuple[Lanes, Lanes]:
         return self.log, full_like(self.log, 0.0)
@@ -275,5 +281,11 @@ Arithmetic: TypeAlias = type[Scaled] | type[Wide] | type[Best]
 
 def example_of(arithmetic: Arithmetic, width: int) -> Number:
     """A value from whose type a kernel learns its arithmetic and its number of lanes."""
-    part = 0.0 if width == 1 else (0.0,) * width
-    return arithmetic._make([part] * len(arithmetic._fields))
+    return _EXAMPLES[arithmetic, width]
+
+
+_EXAMPLES: dict[tuple[Arithmetic, int], Number] = {
+    (kind, width): kind._make([0.0 if width == 1 else (0.0,) * width] * len(kind._fields))
+    for kind in (Scaled, Wide, Best)
+    for width in (1, VECTOR_WIDTH, N_LANES)
+}

@@ -8,17 +8,18 @@ With Sₜ = Σᵢ αₜ(i) βₜ(i), which cancels whatever scale the sweeps gav
 The backward sweep leaves ξ's first factor in place of α, and its last in place of the emissions.
 """
 
+import math
 from typing import NamedTuple
 
 from hmmx.arrays import Floats, Integers
 from hmmx.engine.kernels.arithmetic import SAFE, Number
 from hmmx.engine.kernels.emitters import Emitter, Replay
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, Work, group_at
-from hmmx.engine.kernels.pairs import Pairs
-from hmmx.engine.kernels.scoring import Nothing, put_piece_logs
+from hmmx.engine.kernels.pairs import NoPairs, Pairs
+from hmmx.engine.kernels.scoring import Nothing, effort_of_work, put_piece_logs
 from hmmx.engine.kernels.sweep import Direction, Visit, Workspace, sweep, warm_up_and_sweep
 from hmmx.engine.simd.columns import Column, column_of, prefetch, room_for, scatter, take
-from hmmx.engine.simd.compiler import kernel, with_inlined_methods
+from hmmx.engine.simd.compiler import kernel, kernel_unless_tiny, with_inlined_methods
 from hmmx.engine.simd.lanes import (
     TILE,
     Lanes,
@@ -53,7 +54,12 @@ class Posteriors(NamedTuple):
         return total.is_below(SAFE) & visit.is_live
 
 
-@kernel
+def _effort(work: Work, forward: Direction, *others: object) -> float:
+    """Whoever wants pairs is fitting, and will ask again."""
+    return 2 * effort_of_work(work, forward) if NoPairs in map(type, others) else math.inf
+
+
+@kernel_unless_tiny(_effort)
 def smooth_pieces(
     work: Work,
     forward: Direction,

@@ -70,16 +70,22 @@ class StepPairs(NamedTuple):
     out: Floats
 
     def tally(self, lefts: Column, rights: Column, stride: int, group: Group, place: int) -> None:
-        zero = lefts[0].zero()
+        zero, n_states = lefts[0].zero(), self.step.source_stride  # Or 0, if edges are listed.
         for t in range(group.n_steps - 1):
             left, right = lefts + t * stride, rights + t * stride
             positions = group.first + minimum(group.span, t + 1)
             weights = self.step.load(zero, maximum(take(self.step.rows, positions), 0))
             pairs = column_of(zero[0], weights)
-            for edge in range(self.sources.size):
-                keep_rolled()
-                pair = left[self.sources[edge]].times(right[self.targets[edge]])
-                pairs[edge] = pair.times(weights[edge]).to_probability()
+            if n_states:
+                for i in range(n_states):
+                    source, row, out = left[i], weights + i * n_states, pairs + i * n_states
+                    for j in range(n_states):
+                        out[j] = source.times(right[j]).times(row[j]).to_probability()
+            else:
+                for edge in range(self.sources.size):
+                    keep_rolled()
+                    pair = left[self.sources[edge]].times(right[self.targets[edge]])
+                    pairs[edge] = pair.times(weights[edge]).to_probability()
             scatter(pairs, self.out, where(group.is_real & (t < group.span), positions, -1))
 
 

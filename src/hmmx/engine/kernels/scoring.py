@@ -16,8 +16,9 @@ from hmmx.engine.kernels.sweep import (
     sweep,
     warm_up_and_sweep,
 )
+from hmmx.engine.simd.allowance import effort_of_sweep
 from hmmx.engine.simd.columns import column_of, put, room_for, scatter
-from hmmx.engine.simd.compiler import inlined, kernel, with_inlined_methods
+from hmmx.engine.simd.compiler import inlined, kernel, kernel_unless_tiny, with_inlined_methods
 from hmmx.engine.simd.lanes import count_lanes, lane_numbers, minimum, where
 
 PASSAGE, CLOSING = range(2)  # The two logs kept for a piece: see `Outcome`.
@@ -71,7 +72,14 @@ def put_piece_logs(piece_logs: Floats, group: Group, outcome: Outcome) -> None:
     put(piece_logs, at + CLOSING, outcome.log_closing)
 
 
-@kernel
+def effort_of_work(work: Work, direction: Direction, *_: object) -> float:
+    """Uncompiled code has only one lane."""
+    if not isinstance(work.like[0], float):
+        return math.inf
+    return effort_of_sweep(work.n_positions, direction.entries.shape[2])
+
+
+@kernel_unless_tiny(effort_of_work)
 def score_pieces(
     work: Work, direction: Direction, emitter: Emitter, recorder: Recorder, piece_logs: Floats
 ) -> bool:
@@ -88,7 +96,7 @@ def score_pieces(
     return True
 
 
-@kernel
+@kernel_unless_tiny(lambda _, n_steps, way, __: effort_of_sweep(n_steps, way.entries.shape[2]))
 def score_whole(memory: Floats, n_steps: int, direction: Direction, emitter: Emitter) -> float:
     """log P(x) for one sequence, or NaN if in doubt. Short calls are spared all planning."""
     workspace = small_workspace(Scaled(0.0), memory, direction.entries.shape[2])
@@ -110,7 +118,7 @@ def write_logs(like: Best, memory: Floats, emitter: Emitter, rows: Floats) -> No
         scatter(logs, rows, positions)
 
 
-@kernel
+@kernel_unless_tiny(lambda rows, *_: rows.size)
 def add_running_totals(
     rows: Floats, log_totals: Floats, offsets: Integers, is_backward: bool
 ) -> None:
@@ -128,7 +136,7 @@ def add_running_totals(
                 rows[t, j] += before if is_backward else so_far
 
 
-@kernel
+@kernel_unless_tiny(lambda piece_logs, bounds, *_: len(piece_logs) + len(bounds))
 def add_up_piece_logs(
     piece_logs: Floats, bounds: Integers, closers: Integers, totals: Floats
 ) -> None:

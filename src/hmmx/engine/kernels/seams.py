@@ -3,13 +3,13 @@
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.engine.kernels.elementary import power_of_two
 from hmmx.engine.kernels.groups import AFTER, BEFORE, EDGE, FIRST, LAST, UNKNOWN
-from hmmx.engine.simd.compiler import kernel
+from hmmx.engine.simd.compiler import kernel, kernel_unless_tiny
 from hmmx.engine.simd.lanes import maximum, minimum
 
 _AGREEMENT = 1e-12
 
 
-@kernel
+@kernel_unless_tiny(lambda offsets, longest_span, pieces, bounds: len(pieces))
 def cut(
     offsets: Integers, longest_span: int, pieces: Integers, bounds: Integers
 ) -> tuple[int, int, int, bool]:

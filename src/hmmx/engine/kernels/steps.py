@@ -14,9 +14,9 @@ from hmmx.engine.kernels.arithmetic import Number
 from hmmx.engine.kernels.elementary import exp
 from hmmx.engine.kernels.emitters import count_tiles, for_each_of_tile
 from hmmx.engine.simd.columns import Column, column_of, gather, take, tiles_of
-from hmmx.engine.simd.compiler import kernel, with_inlined_methods
+from hmmx.engine.simd.compiler import inlined, kernel, with_inlined_methods
 from hmmx.engine.simd.hints import keep_rolled
-from hmmx.engine.simd.lanes import TILE, Lanes, choose, maximum, minimum, where
+from hmmx.engine.simd.lanes import TILE, Lanes, any_lane, choose, maximum, minimum, where
 
 NO_MOVE = -1  # In place of a matrix's row, at the first step of a sequence.
 
@@ -114,6 +114,8 @@ class Changing(NamedTuple):
     bounds: Integers  # These three are an `Adjacency`.
     neighbours: Integers
     edges: Integers
+    source_stride: int  # In a whole matrix, these two find a weight. Otherwise they are 0.
+    target_stride: int
     memory: Floats  # For a column with a number for each edge.
     least: float  # Always 0, so that every step is scaled: the weights may sum to more than 1.
 
@@ -139,14 +141,50 @@ class Changing(NamedTuple):
         zero, rows = joint[0].zero(), take(self.rows, positions)
         has_no_move, rows = rows == NO_MOVE, maximum(rows, 0)
         weights = self.load(zero, rows)
-        # Unsigned indices spare each read a test for counting from the end.
-        for j in range(n_states):
-            total = zero
-            for entry in range(np.uint64(self.bounds[j]), np.uint64(self.bounds[j + 1])):
-                keep_rolled()
-                total = total.plus(joint[self.neighbours[entry]].times(weights[self.edges[entry]]))
-            predicted[j] = choose(has_no_move, zero, total)
+        if self.source_stride:
+            _multiply(n_states, joint, weights, self.source_stride, self.target_stride, predicted)
+        else:
+            # Unsigned indices spare each read a test for counting from the end.
+            for j in range(n_states):
+                total = zero
+                for entry in range(np.uint64(self.bounds[j]), np.uint64(self.bounds[j + 1])):
+                    keep_rolled()
+                    source = joint[self.neighbours[entry]]
+                    total = total.plus(source.times(weights[self.edges[entry]]))
+                predicted[j] = total
+        if any_lane(has_no_move):
+            for j in range(n_states):
+                predicted[j] = choose(has_no_move, zero, predicted[j])
         return take(self.matrices.least_positives, rows)
+
+
+@inlined
+def _multiply(
+    n_states: int,
+    joint: Column,
+    weights: Column,
+    source_stride: int,
+    target_stride: int,
+    predicted: Column,
+) -> None:
+    """A tile of targets at a time, or each term would wait for the one before."""
+    for tile in range(count_tiles(n_states)):
+        j, into = tile * TILE, weights + tile * TILE * target_stride
+        # A tile that is not full repeats its last target.
+        furthest = (n_states - 1 - j) * target_stride
+        one, two = minimum(target_stride, furthest), minimum(2 * target_stride, furthest)
+        three = minimum(3 * target_stride, furthest)
+        first = second = third = fourth = joint[0].zero()
+        for i in range(n_states):
+            keep_rolled()
+            source = joint[i]
+            first = first.plus(source.times(into[0]))
+            second = second.plus(source.times(into[one]))
+            third = third.plus(source.times(into[two]))
+            fourth = fourth.plus(source.times(into[three]))
+            into = into + source_stride
+        sums = predicted + j
+        sums[0], sums[1], sums[2], sums[3] = first, second, third, fourth
 
 
 Step: TypeAlias = Dense | Sparse | Changing

@@ -64,7 +64,6 @@ class Outcome(NamedTuple):
     in_doubt: bool  # If so, the rest means nothing: sweep again with `Wide` numbers.
     log_passage: Lanes  # The log of Σᵢ joint[i], with all scaling undone, at the last step but one.
     log_closing: Lanes  # What the last step adds to that log, weighing each state by its closing.
-    closing: Number
     least_emitted: Lanes
 
 
@@ -81,12 +80,10 @@ def sweep(
             group.before,
             group.n_steps - 1 - group.span,
         )
-    exit_time, closing_seam = entry_time + group.span, exit_seam
-    if direction.first_own_seam:
-        entry_seam = where(entry_seam == EDGE, direction.first_own_seam + group.piece, entry_seam)
-        closing_seam = where(exit_seam == EDGE, direction.first_own_seam + group.piece, exit_seam)
+    exit_time, entry_seam = entry_time + group.span, seam_or_own(entry_seam, direction, group)
+    closing_seam = seam_or_own(exit_seam, direction, group)
 
-    total = closing = zero = predicted[0].zero()
+    total = zero = predicted[0].zero()
     one = zero.reciprocal()
     # Scaling has taken out `orders` of magnitude so far, and the emitter and the step exp(shifts).
     orders = shifts = log_passage = log_closing = full_like(zero[0], 0.0)
@@ -105,7 +102,7 @@ def sweep(
         entering = entry_time == time
         if any_lane(entering):
             for j in range(n_states):
-                entry = _read_seam(zero, direction.entries, entry_seam, j)
+                entry = read_seam(zero, direction.entries, entry_seam, j)
                 predicted[j] = choose(entering, entry, predicted[j])
             total = choose(entering, zero, total)  # Which makes the audit look at every entry.
             orders, shifts = where(entering, 0.0, orders), where(entering, 0.0, shifts)
@@ -137,11 +134,11 @@ def sweep(
         if any_lane(leaving):
             closed = zero
             for i in range(n_states):
-                weight = _read_seam(zero, direction.closings, closing_seam, i)
+                weight = read_seam(zero, direction.closings, closing_seam, i)
                 closed = closed.plus(joint[i].times(weight))
             if any_lane(closed.is_below(SAFE) & leaving & group.is_real):
                 break
-            closing = choose(leaving, closed.times(previous.reciprocal()), closing)
+            closing = closed.times(previous.reciprocal())
             log_closing = where(leaving, closing.to_log(0.0) + shift, log_closing)
             log_passage = where(leaving, previous.to_log(orders) + shifts, log_passage)
             seam = where(leaving & group.is_real, exit_seam, EDGE)
@@ -155,7 +152,7 @@ def sweep(
         if any_lane(recorder.record(n_states, visit) & group.is_real):
             break
         if time == group.n_steps - 1:
-            return Outcome(False, log_passage, log_closing, closing, least_emitted)
+            return Outcome(False, log_passage, log_closing, least_emitted)
 
         # Recursion, second half: take a transition.
         if not direction.is_backward:
@@ -163,7 +160,7 @@ def sweep(
         least_term = least_term * step.propagate(n_states, joint, predicted, positions)
         shifts += shift
 
-    return Outcome(True, log_passage, log_closing, closing, least_emitted)
+    return Outcome(True, log_passage, log_closing, least_emitted)
 
 
 @inlined
@@ -192,7 +189,14 @@ def warm_up_and_sweep(
 
 
 @inlined
-def _read_seam(like: Number, table: Floats, seams: Lanes, state: int) -> Number:
+def seam_or_own(seams: Lanes, direction: Direction, group: Group) -> Lanes:
+    """Where to read these seams, given that each sequence may have a start and end of its own."""
+    has_own = (seams == EDGE) & (direction.first_own_seam != 0)
+    return where(has_own, direction.first_own_seam + group.piece, seams)
+
+
+@inlined
+def read_seam(like: Number, table: Floats, seams: Lanes, state: int) -> Number:
     n_states = table.shape[2]
     if not any_lane(seams > EDGE):  # As for every sequence of a batch.
         return like.from_seam(

@@ -140,6 +140,18 @@ def take(_: Any, array: Any, indices: Any) -> Any:
     return lanes_type(element, width_of(indices))(array, indices), emit
 
 
+@primitive
+def pick(_: Any, column: Any, states: Any) -> Any:
+    """`column[states]`, with each lane's own state. The column is of plain lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        starts = (_addresses(builder, column, values[0], at)[0] for at in split(builder, values[1]))
+        items = [builder.load(builder.gep(at, [_INDEX(lane)])) for lane, at in enumerate(starts)]
+        return join(builder, items)
+
+    return column.number(column, states), emit
+
+
 def _unless_negative(builder: Any, index: Any, address: Any, discard: Any) -> Any:
     return builder.select(builder.icmp_signed("<", index, _INDEX(0)), discard, address)
 
@@ -156,18 +168,6 @@ def put(_: Any, array: Any, indices: Any, items: Any) -> Any:
             builder.store(context.cast(builder, item, element_of(items), array.dtype), address)
 
     return types.none(array, indices, items), emit
-
-
-@primitive
-def put_together(_: Any, array: Any, start: Any, integers: Any) -> Any:
-    """`array.flat[start : start + width] = integers`, for an array of a narrower type."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(array)(context, builder, values[0]).data
-        narrow = context.get_value_type(lanes_type(array.dtype, width_of(integers)))
-        _store(builder, builder.gep(data, [values[1]]), builder.trunc(values[2], narrow))
-
-    return types.none(array, types.int64, integers), emit
 
 
 def _transposed(builder: Any, vectors: list[Any], n_results: int) -> list[Any]:

@@ -13,11 +13,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite.binding import ffi
-from numba.core import caching, codegen, compiler, serialize, types
+from numba.core import caching, codegen, compiler, registry, serialize, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing import templates
 from numba.extending import overload, register_jitable
+
+from hmmx.engine.simd.allowance import can_afford
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Class = TypeVar("_Class", bound=type)
@@ -57,12 +60,37 @@ class _Inliner(compiler.Compiler):  # type: ignore[misc]
 _INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _Inliner}
 
 
-def kernel(function: _Function) -> _Function:
+class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
+    effort: Callable[..., float] | None = None
+
+    def _compile_for_args(self, *arguments: Any) -> Any:
+        """Numba calls this when it has no code for these arguments, and then calls the result."""
+        if self.effort and not self._is_stored(arguments) and can_afford(self.effort(*arguments)):
+            return np.errstate(all="ignore")(self.py_func)
+        return super()._compile_for_args(*arguments)
+
+    def _is_stored(self, arguments: tuple[Any, ...]) -> bool:
+        signature, target = tuple(map(numba.typeof, arguments)), self.targetctx.codegen()
+        is_kept = isinstance(self._cache, _KernelCache)
+        return is_kept and os.path.exists(self._cache.path_of(signature, target))  # noqa: PTH110
+
+
+def kernel(function: _Function, effort: Callable[..., float] | None = None) -> _Function:
     """Compile a function that Python calls. It releases the GIL, and may not allocate."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    options = _OPTIONS | {"nopython": True, "nogil": True}
+    dispatcher = _Kernel(function, targetoptions=options)
+    dispatcher.effort = effort
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
         dispatcher._cache = _KernelCache(function)
     return cast(_Function, dispatcher)
+
+
+def kernel_unless_tiny(effort: Callable[..., float]) -> Callable[[_Function], _Function]:
+    """A kernel that runs as plain Python, until it has been compiled, if that takes little effort.
+
+    `effort` is given the kernel's arguments, and answers in the units of `allowance`.
+    """
+    return functools.partial(kernel, effort=effort)
 
 
 def inlined(function: _Function) -> _Function:
@@ -119,7 +147,7 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         with contextlib.suppress(OSError):
             checksum, _, code = (
-                self._path(signature, context.codegen()).read_bytes().partition(b" ")
+                self.path_of(signature, context.codegen()).read_bytes().partition(b" ")
             )
             if checksum == _digest(code).encode():  # Damaged machine code would crash the process.
                 return self._impl.rebuild(context, pickle.loads(code))
@@ -132,13 +160,13 @@ class _KernelCache(caching.FunctionCache):  # type: ignore[misc]
         if self._notice is not None:
             self._notice.cancel()
         path, code = (
-            self._path(signature, compiled.codegen),
+            self.path_of(signature, compiled.codegen),
             serialize.dumps(self._impl.reduce(compiled)),
         )
         with contextlib.suppress(OSError):  # A full disk costs the next process time, no more.
             path.write_bytes(_digest(code).encode() + b" " + code)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def path_of(self, signature: Any, codegen: Any) -> Path:
         key = repr((signature, codegen.magic_tuple(), numba.__version__, self._source))
         return Path(self.cache_path, f"{self._impl.filename_base}.{_digest(key.encode())[:24]}.nbc")
 

@@ -7,12 +7,14 @@ They are LLVM's portable vector types: nothing here names an instruction set.
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import _Intrinsic, lower_builtin, models, register_model, type_callable
+
+from hmmx.engine.simd import plain
 
 Lanes: TypeAlias = Any
 
@@ -22,9 +24,17 @@ N_LANES = 2 * VECTOR_WIDTH
 TILE = 4  # States that are worked on at once, in registers.
 
 
+class _Primitive(_Intrinsic):  # type: ignore[misc]
+    def __call__(self, *arguments: Any) -> Any:
+        """Only uncompiled code comes here."""
+        return getattr(plain, self._name)(*arguments)
+
+
 def primitive(definition: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels, defined by the LLVM instructions that it emits."""
-    return cast(Callable[..., Any], intrinsic(definition))
+    function = _Primitive(definition.__name__, definition)
+    function._register()
+    return function
 
 
 class LanesType(types.Type):  # type: ignore[misc]
@@ -136,9 +146,9 @@ def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
         return getattr(builder, on_floats)(left, right, flags=["contract"])
 
     type_callable(function)(lambda _: infer)
-    for plain in (types.Number, types.Boolean):
-        lower_builtin(function, LanesType, plain)(emit)
-        lower_builtin(function, plain, LanesType)(emit)
+    for single in (types.Number, types.Boolean):
+        lower_builtin(function, LanesType, single)(emit)
+        lower_builtin(function, single, LanesType)(emit)
     lower_builtin(function, LanesType, LanesType)(emit)
 
 
@@ -215,7 +225,7 @@ def maximum(_: Any, left: Any, right: Any) -> Any:
     )
 
 
-def _conversion(element: Any, instruction: str) -> Callable[..., Any]:
+def _conversion(name: str, element: Any, instruction: str) -> Callable[..., Any]:
     def convert(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return getattr(builder, instruction)(*values, context.get_value_type(result))
@@ -223,12 +233,13 @@ def _conversion(element: Any, instruction: str) -> Callable[..., Any]:
         result = lanes_type(element, width_of(value))
         return result(value), emit
 
+    convert.__name__ = name
     return primitive(convert)
 
 
-to_bits = _conversion(types.int64, "bitcast")
-from_bits = _conversion(types.float64, "bitcast")
-to_integer = _conversion(types.int64, "fptosi")
+to_bits = _conversion("to_bits", types.int64, "bitcast")
+from_bits = _conversion("from_bits", types.float64, "bitcast")
+to_integer = _conversion("to_integer", types.int64, "fptosi")
 
 
 @primitive
