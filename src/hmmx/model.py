@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from hmmx.data.groups import Groups
 from hmmx.display import Displayed, Table
 from hmmx.emissions import Emissions, Regression
 from hmmx.emissions.base import Family
+from hmmx.emissions.marked import for_all_states, unmarked_states
 from hmmx.emissions.tables import parameter_tables
 from hmmx.errors import HMMError, suggestion
 from hmmx.parameters.probabilities import warn_of_rounded_rows
@@ -40,8 +41,6 @@ if TYPE_CHECKING:
         Trellises,
     )
     from hmmx.inference.stream import Stream
-
-_Given = TypeVar("_Given", bound=Emissions)
 
 Method: TypeAlias = Literal["auto", "forward", "backward"]
 Seed: TypeAlias = "int | np.random.Generator | None"
@@ -104,7 +103,7 @@ class HMM(Parts[Family], Displayed):
         if emissions.n_earlier_states and isinstance(transition_part, Durations | Rates):
             kind = type(transition_part).__name__
             raise HMMError(f"{kind} and an autoregression (ar=) cannot be in one model.")
-        emissions = _for_states(emissions, self.alphabet, transition_part)
+        emissions = for_all_states(emissions, self.alphabet, transition_part.markers)
         if not self.rescale:
             start_part, transition_part = start_part.unscaled(), transition_part.unscaled()
             emissions = emissions.unscaled()
@@ -437,7 +436,7 @@ class HMM(Parts[Family], Displayed):
             tables.insert(0, Table("group", self.states, None, names, str))
         emissions, states, markers = self.emissions, list(self.states), self.transition_part.markers
         if markers:
-            emitting = [state for state in range(self.n_states) if state not in markers]
+            emitting = unmarked_states(self.n_states, markers)
             emissions, states = emissions.take(emitting), [states[state] for state in emitting]
         return tables + parameter_tables(emissions, states, self.columns)
 
@@ -447,21 +446,6 @@ def _emitting(emissions: Emissions, transitions: object) -> Alphabet | int:
     if isinstance(transitions, Transitions) and transitions.n_states > emissions.n_states:
         return transitions.n_states
     return emissions.states or emissions.n_states
-
-
-def _for_states(emissions: _Given, states: Alphabet, transitions: Transitions) -> _Given:
-    """A state that was left out gets a copy of another's values, which are never used."""
-    emitting = (
-        [state for state in range(len(states)) if state not in transitions.markers]
-        if transitions.markers
-        else []
-    )
-    if not emitting or emissions.n_states != len(emitting):
-        return emissions.for_states(states)
-    emissions = emissions.for_states(Alphabet([states.names[state] for state in emitting], "state"))
-    return emissions.take(
-        np.searchsorted(emitting, range(len(states))).clip(max=len(emitting) - 1).tolist()
-    )
 
 
 def _read_columns(given: Any, emissions: Emissions) -> tuple[str, ...]:

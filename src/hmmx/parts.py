@@ -152,14 +152,6 @@ class Parts(Frozen, Generic[Family]):
         is_possible = engine.log_table(self.scores(encoded), n_steps, self.n_states) > -np.inf
         return np.where(is_possible.sum(axis=1) == 1, is_possible.argmax(axis=1), self.n_states)
 
-    def given_emitted(self, probabilities: Floats) -> Floats:
-        """Probabilities of states, given that what is observed is a measurement and no marker."""
-        if not (marked := list(self.transition_part.markers)):
-            return probabilities
-        shares = probabilities * ~np.isin(np.arange(self.n_states), marked)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(shares / shares.sum(axis=-1, keepdims=True))
-
     def observations_in(self, x: Any) -> Any:
         if not isinstance(x, UNDATED):
             check_time_order(x)

@@ -9,6 +9,7 @@ import numpy as np
 from hmmx import engine, limits
 from hmmx.arrays import Floats, Integers
 from hmmx.emissions import Categorical
+from hmmx.emissions.marked import given_a_measurement
 from hmmx.errors import HMMError
 from hmmx.expansion import Expansion
 from hmmx.inference.ahead import Ahead
@@ -44,7 +45,7 @@ def forecast(
     n_steps = ahead.checked_length("steps", steps) if count else asked
     limits.check_size("the forecast", count, n_steps, width, remedy="Use fewer steps.")
 
-    if model.transition_part.markers and emissions.lookback and n_steps > 1:
+    if (markers := model.transition_part.markers) and emissions.lookback and n_steps > 1:
         raise HMMError("an autoregression with a marked state can be forecast only one step ahead.")
     is_steered = ahead.steers_the_chain(model)
     known = ahead.part(np.arange(count), 1) if is_steered else ahead
@@ -58,7 +59,12 @@ def forecast(
         states = np.array([simulate.state_probabilities(n) for n in range(count)])
     is_plain = model.transition_part.is_markov and not is_steered
     outlook = Outlook(
-        model, ahead, model.given_emitted(states), firsts, chain if is_plain else None, simulate
+        model,
+        ahead,
+        given_a_measurement(states, markers),
+        firsts,
+        chain if is_plain else None,
+        simulate,
     )
     moments = outlook.moments() or (None, None)
     batch = Forecasts(

@@ -1,8 +1,8 @@
 """The model that a fit from nothing begins with: its states and shapes, but no real values."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from hmmx import limits
 from hmmx.arrays import Floats
 from hmmx.data.alphabet import Alphabet, Name
 from hmmx.data.columns import read_column_names
-from hmmx.emissions import Emissions
+from hmmx.emissions import Emissions, Spec
 from hmmx.emissions.categorical import in_order
 from hmmx.emissions.columns import as_spec
 from hmmx.emissions.regression import RegressionSpec
@@ -23,72 +23,88 @@ from hmmx.parameters.part import Part
 from hmmx.parameters.reading import read_numbers, with_labels
 from hmmx.sums import total
 from hmmx.transitions.base import ChainSpec, Transitions
-from hmmx.transitions.logit import LogitSpec
 
 _BLANK_END = 0.01
 
 
-def blank_model(
-    examples: Partitions,
-    family: Any,
-    n_states: Any,
-    names: Iterable[object] | None,
-    has_end: bool,
-    start: Any,
-    transitions: Any,
-    named_columns: Any = None,
-) -> HMM:
-    """`start` and `transitions` are each a `ChainSpec`, or else get plain probabilities.
+class Form(NamedTuple):
+    """The arguments of `fit` that say what kind of model is wanted."""
+
+    n_states: int | None
+    states: Iterable[object] | None
+    start: Any
+    stationary: bool
+    transitions: Any
+    durations: Any
+    end: bool
+    columns: Any
+    initial: Mapping[str, Any] | None
+
+
+def blank_model(examples: Partitions, family: Any, form: Form) -> HMM:
+    """The form's `start` and `transitions` are each a `ChainSpec`, or else get plain probabilities.
 
     For those, `transitions` may be a table that is zero where a move is not allowed. With
     `transitions`, the family may come with its values.
     """
-    is_valued = isinstance(family, Emissions) and transitions is not None
+    is_valued = isinstance(family, Emissions) and form.transitions is not None
     spec = None if is_valued else as_spec(family)
-    if isinstance(spec, RegressionSpec) and named_columns is not None:
-        spec, named_columns = spec.with_response(named_columns), None
+    if isinstance(spec, RegressionSpec) and form.columns is not None:
+        spec, form = spec.with_response(form.columns), form._replace(columns=None)
     if not (in_words := examples.collect(wordy)):
         raise HMMError("there are no observations to fit: the data is empty.")
-    forms = {"start": start, "transitions": transitions}
-    forms = {name: each for name, each in forms.items() if isinstance(each, ChainSpec)}
-    columns = None
-    if (spec or family).names_its_columns:
-        if named_columns is not None:
-            raise HMMError("columns is for one family. These emissions name their own.")
-    elif named_columns is not None:
-        columns = read_column_names(named_columns)
-    else:
-        columns = column_names_in(examples, [name for f in forms.values() for name in f.reads])
-        has_formula = any(isinstance(each, LogitSpec) for each in forms.values())
-        if spec and has_formula and len(columns or ()) > 1:
-            raise HMMError(
-                f"no formula reads the columns {columns!r:.200}, and any of them could be a spare "
-                "covariate. Say which hold the observations, with columns= or a dict of families."
-            )
-    found = total(examples.collect(partial(survey, spec, forms, total(in_words), columns)))
+    chain = {"start": form.start, "transitions": form.transitions}
+    chain = {name: each for name, each in chain.items() if isinstance(each, ChainSpec)}
+    columns = _observed_columns(examples, spec or family, chain, form.columns)
+    found = total(examples.collect(partial(survey, spec, chain, total(in_words), columns)))
 
-    valued = [each for each in (transitions, family) if isinstance(each, Part)]
-    if names is None:
-        names = next((each.states.names for each in valued if each.states), None)
-    if n_states is None and names is None:
-        n_states = next((each.n_states for each in valued), None)
-    if n_states is None and transitions is not None and "transitions" not in forms:
-        n_states = len(transitions) if isinstance(transitions, Sized) else None
-    states = _states(n_states, names, in_order(found["labels"]))
+    states = _states(*_size_and_names(form, family), in_order(found["labels"]))
     size = len(states)
     if size > limits.MAX_STATES_FROM_NOTHING:
         raise HMMError(
             f"a fit from nothing takes up to {limits.MAX_STATES_FROM_NOTHING:,} states, "
             f"not {size:,}. Give a starting model, which may be sparse."
         )
-    end = np.full(size, _BLANK_END) if has_end else None
-    chain = {name: each.blank(found[name], states) for name, each in forms.items()}
-    moves = chain.get("transitions") or _even_moves(transitions, states, 1 - _BLANK_END * has_end)
+    blanks = {name: each.blank(found[name], states) for name, each in chain.items()}
+    start = blanks.get("start") or np.full(size, 1 / size)
+    row_sum, end = (1 - _BLANK_END, np.full(size, _BLANK_END)) if form.end else (1, None)
+    moves = blanks.get("transitions") or _even_moves(form.transitions, states, row_sum)
     if spec is not None and isinstance(moves, Transitions) and not found["labels"]:
         _require_dated_states_can_be_known(moves.for_states(states), states)
     emissions = family if spec is None else spec.blank(found["x"], size)
-    first = chain.get("start") or np.full(size, 1 / size)
-    return with_columns(HMM(first, moves, emissions, states, end), columns)
+    return with_columns(HMM(start, moves, emissions, states, end), columns)
+
+
+def _observed_columns(
+    examples: Partitions, family: Spec | Emissions, chain: Mapping[str, ChainSpec], named: Any
+) -> tuple[str, ...] | None:
+    if family.names_its_columns:
+        if named is not None:
+            raise HMMError("columns is for one family. These emissions name their own.")
+        return None
+    if named is not None:
+        return read_column_names(named)
+    covariates = [name for each in chain.values() for name in each.reads]
+    columns = column_names_in(examples, covariates)
+    if covariates and isinstance(family, Spec) and len(columns or ()) > 1:
+        raise HMMError(
+            f"no formula reads the columns {columns!r:.200}, and any of them could be a spare "
+            "covariate. Say which hold the observations, with columns= or a dict of families."
+        )
+    return columns
+
+
+def _size_and_names(form: Form, family: Any) -> tuple[Any, Iterable[object] | None]:
+    """As they were given; or else as the transitions, or a family with its values, imply."""
+    valued = [each for each in (form.transitions, family) if isinstance(each, Part)]
+    names = form.states
+    if names is None:
+        names = next((each.states.names for each in valued if each.states), None)
+    if form.n_states is not None or names is not None:
+        return form.n_states, names
+    if valued:
+        return valued[0].n_states, None
+    return len(form.transitions) if isinstance(form.transitions, Sized) else None, None
 
 
 def _require_dated_states_can_be_known(transitions: Transitions, states: Alphabet) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
+from hmmx.emissions.marked import given_a_measurement
 from hmmx.engine.moves import normalised
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import Problem, blocks
@@ -31,7 +32,7 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
     if given == "others" and model.emissions.n_earlier_states:
         raise HMMError('an autoregression has residuals only given the past. Use given="past".')
     weights = problem.expansion.by_density(_state_weights(problem, given == "others"))
-    weights = model.given_emitted(weights)
+    weights = given_a_measurement(weights, model.transition_part.markers)
     residuals = np.empty((problem.n_steps, emissions.n_features))
     for steps in blocks(problem.n_steps, emissions.n_states * emissions.n_features):
         tails = emissions.tails(problem.data.values[steps])

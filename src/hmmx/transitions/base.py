@@ -83,11 +83,10 @@ class ChainPart(Part, ABC):
 
     def treats_states_alike(self) -> bool:
         """Whether this part would be the same with its states in any other order."""
-        arrays, states = self.arrays(), list(range(self.n_states))
-        cycle, swap = states[1:] + states[:1], states[:2][::-1] + states[2:]
-        return all(  # Every order is made of these two.
+        arrays = self.arrays()
+        return all(
             np.array_equal(values, arrays[name])
-            for order in (cycle, swap)
+            for order in telling_orders(self.n_states)
             for name, values in self.take(order).arrays().items()
         )
 
@@ -171,3 +170,9 @@ class Transitions(ChainPart):
     @abstractmethod
     def started(self, counts: Floats, rules: Rules) -> Self:
         """Starting values under which the states follow one another about as K×K counts say."""
+
+
+def telling_orders(n_states: int) -> tuple[list[int], list[int]]:
+    """A cycle and a swap of the states. What neither changes, no order changes."""
+    states = list(range(n_states))
+    return states[1:] + states[:1], states[:2][::-1] + states[2:]

@@ -94,7 +94,10 @@ class Matrix(Transitions):
         return self.numbers["transitions"]
 
     def treats_states_alike(self) -> bool:
-        return self._pattern is None and super().treats_states_alike()
+        if self._pattern is not None:
+            return False
+        is_level = self.transitions.min() == self.transitions.max()  # As in most fits.
+        return bool(is_level) or super().treats_states_alike()
 
     def long_run_matrix(self) -> Any:
         return self.matrix
