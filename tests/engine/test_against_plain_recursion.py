@@ -153,9 +153,9 @@ def test_advancing_by_chunks_equals_the_whole(problem):
     for chunk in np.split(logs, [1, 2, len(logs) * 4 // 5 + 2]):
         if len(chunk):
             scores = engine.TabulatedScores(chunk, np.arange(len(chunk)))
-            beliefs, log_likelihood, chain = engine.advance(chain, scores, len(chunk))
+            beliefs, log_likelihoods, chain = engine.advance(chain, scores, len(chunk))
             parts.append(beliefs)
-            total += log_likelihood
+            total += log_likelihoods.sum()
     assert_allclose(np.concatenate(parts), np.exp(plain.log_beliefs), rtol=1e-9, atol=1e-30)
     assert_logs_close(total, np.logaddexp.reduce(plain.log_alpha[-1]))
 

@@ -200,8 +200,8 @@ def test_a_stream_whose_chunks_bring_their_own_chains(kind, lag):
     for a, b in pairwise([0, 1, 3, 4, 15, 20]):
         chain = engine.Chain.from_logs(log_start, engine.Stack(log_moves[a:b], in_logs=True))
         scores = engine.TabulatedScores(logs, np.arange(a, b))
-        progress, final, log_likelihood = progress.update(chain, scores, b - a)
-        total += log_likelihood
+        progress, final, log_likelihoods = progress.update(chain, scores, b - a)
+        total += log_likelihoods.sum()
         parts.append(final)
     plain = [solve_logs(log_start, log_moves[1:t], np.zeros(3), logs[:t]) for t in range(1, 21)]
     expected = [plain[min(t + lag, 19)].posteriors[t] for t in range(20)]

@@ -128,3 +128,17 @@ def test_memory_does_not_grow(weather):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 500_000  # The beliefs of all these steps would take 8 MB.
+
+
+@pytest.mark.parametrize("lag", [0, 2])
+def test_each_steps_log_likelihood_keeps_its_digits_after_a_wild_value(lag):
+    model = hmmx.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], hmmx.Gaussian([0, 3], [1, 4]))
+    stream = model.stream(lag)
+    stream.update([0.3, 1e12])
+    stream.update(0.5)
+    # The wild value came from the wider state.
+    expected = np.log([0.2, 0.8] @ (np.exp([-0.125, -0.78125]) / [1, 2]) / np.sqrt(2 * np.pi))
+    np.testing.assert_allclose(stream.step_log_likelihoods, [expected], rtol=1e-13)
+    stream.update([2.0, -1.0])
+    whole = model.step_log_likelihoods([0.3, 1e12, 0.5, 2.0, -1.0])
+    np.testing.assert_allclose(stream.step_log_likelihoods, whole[3:], rtol=1e-13)

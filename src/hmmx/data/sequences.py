@@ -183,7 +183,7 @@ class Sequences:
 
     @property
     def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.offsets)
+        return np.subtract(self.offsets[1:], self.offsets[:-1])
 
     @property
     def has_texts(self) -> bool:

@@ -6,7 +6,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.engine.chain import FORWARD, Chain
 from hmmx.engine.driver import FASTEST_EXACT, Driver
 from hmmx.engine.kernels.arithmetic import Wide
-from hmmx.engine.kernels.groups import AFTER, EDGE, LAST
+from hmmx.engine.kernels.groups import AFTER, EDGE, LAST, UNKNOWN
 from hmmx.engine.kernels.scoring import CLOSING
 from hmmx.engine.moves import normalised
 from hmmx.engine.outliers import sharpened
@@ -65,17 +65,18 @@ def predictions(
 
 def advance(
     chain: Chain, scores: Scores, length: int, log: bool = False
-) -> tuple[Floats, float, Chain]:
-    """`beliefs` for one chunk of a stream, and the chain to give with the next chunk.
+) -> tuple[Floats, Floats, Chain]:
+    """`beliefs` and each step's log-likelihood for one chunk of a stream, and the next one's chain.
 
-    This is for one matrix. If the transitions vary, use `beliefs` and `Chain.following`.
+    If the transitions vary, the chain is returned as it is. `Chain.following` then gives the next.
     """
     chain, arithmetics = chain.unfinished, (Wide,) if log else FASTEST_EXACT
-    # The next chunk's first step is not given yet, but the seam at that step can be had.
-    driver = Driver(chain, scores, np.array([0, length + 1]), arithmetics, is_open=True)
+    # The next chunk's first step is not given yet, but one matrix gives the seam at that step.
+    is_open = chain.moves.is_constant
+    driver = Driver(chain, scores, np.array([0, length + is_open]), arithmetics, is_open=is_open)
     log_totals, rows = tabulate(driver, FORWARD, chain.n_states, log)
-    total = log_totals[:length].sum(keepdims=True)
+    log_totals, rows = log_totals[:length], rows[:length]
+    total = log_totals if length == 1 else log_totals.sum(keepdims=True)
     if sharper := sharpened(chain, scores, np.array([0, length]), total, [FORWARD]):
         return advance(chain, sharper, length, log)
-    seam = driver.exits[FORWARD, driver.pieces.table[-1, AFTER]]
-    return rows[:length], total.item(), chain.resumed(seam)
+    return rows, log_totals, chain.resumed(driver.exits[FORWARD, UNKNOWN]) if is_open else chain

@@ -6,7 +6,7 @@ import numpy as np
 
 from hmmx.arrays import Floats
 from hmmx.engine.chain import Chain
-from hmmx.engine.filtering import advance, beliefs
+from hmmx.engine.filtering import advance
 from hmmx.engine.fixed_lag import smooth_to_last, smooth_with_lag
 from hmmx.engine.moves import normalised
 from hmmx.engine.scores import Scores
@@ -43,25 +43,28 @@ class StreamState(NamedTuple):
 
     def update(
         self, chain: Chain, scores: Scores, length: int
-    ) -> tuple["StreamState", Floats, float]:
-        """The new progress, the posteriors that became final, and the chunk's log-likelihood."""
+    ) -> tuple["StreamState", Floats, Floats]:
+        """The new state, the posteriors that became final, and each step's log-likelihood.
+
+        If a step is impossible, this same state is returned.
+        """
         moves, lag = chain.moves, self.lag
         # Looking back, or ending, can favour a state whose belief is too small for a float.
         in_logs = self.keeps_logs or lag > 0 or chain.end is not None or not moves.is_constant
         continued, log_sum = self.continued(chain)
+        rows, log_likelihoods, resumed = advance(continued, scores, length, in_logs)
         if moves.is_constant:
-            rows, log_likelihood, chain = advance(continued, scores, length, in_logs)
+            chain = resumed
         else:
-            rows, totals = beliefs(continued, scores, np.array([0, length]), log=True)
-            log_likelihood = totals.item() + log_sum
-        if log_likelihood == -np.inf:
-            return self, rows, log_likelihood
+            log_likelihoods[0] += log_sum
+        if np.count_nonzero(log_likelihoods == -np.inf):
+            return self, rows, log_likelihoods
         if not in_logs:
-            return StreamState(lag, chain, rows[-1].copy()), rows, log_likelihood
+            return StreamState(lag, chain, rows[-1].copy()), rows, log_likelihoods
         belief = np.exp(rows[-1])
         if not lag:
             kept = self._replace(chain=chain, belief=belief, recent=rows[-1:].copy())
-            return kept, np.exp(rows), log_likelihood
+            return kept, np.exp(rows), log_likelihoods
 
         n_old = 0 if self.recent is None else len(self.recent)
         if self.recent is not None:
@@ -78,7 +81,7 @@ class StreamState(NamedTuple):
         return (
             StreamState(lag, chain, belief, rows[-lag:].copy(), recent_moves, self.keeps_logs),
             final,
-            log_likelihood,
+            log_likelihoods,
         )
 
     def ended(self, log_end: Floats) -> tuple["StreamState", float]:

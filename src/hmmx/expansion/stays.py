@@ -174,10 +174,10 @@ class StayExpansion(Expansion):
         if not self.is_cut.any():
             return self, state
         chain = state.continued(self.chain)[0]
-        logs, total, _ = engine.advance(chain, self.spread(own_scores), length, log=True)
+        logs, steps, _ = engine.advance(chain, self.spread(own_scores), length, log=True)
         negligible = self.to_states.log_sums(logs) + _LOG_OF_NEGLIGIBLE_SHARE
         passing = logs[:, self.ages.lasts] > np.maximum(negligible, _LOG_OF_NEGLIGIBLE_BELIEF)
-        if total == -np.inf or not (is_short := self.is_cut & passing.any(axis=0)).any():
+        if steps.sum() == -np.inf or not (is_short := self.is_cut & passing.any(axis=0)).any():
             return self, state
         wider, ages = self._doubled(is_short), self.ages
         if state.recent is not None:

@@ -62,6 +62,6 @@ def _last_beliefs(problem: Problem) -> Floats:
         scores = problem.expansion.scores(
             problem.encoded.rows(steps, [0, steps.stop - steps.start])
         )
-        beliefs, log_likelihood, chain = engine.advance(chain, scores, steps.stop - steps.start)
-        problem.require_possible(np.array([log_likelihood]))
+        beliefs, log_likelihoods, chain = engine.advance(chain, scores, steps.stop - steps.start)
+        problem.require_possible(log_likelihoods.sum(keepdims=True))
     return beliefs[-1:]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmx import engine, limits
+from hmmx import limits
 from hmmx.arrays import Floats
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError, steps_of
@@ -51,6 +51,7 @@ class Stream:
 
     Attributes:
         log_likelihood: log P(the observations so far); after `finish`, with the end probability.
+        step_log_likelihoods: log P(xₜ | earlier x) for each step of the latest chunk.
         belief: P(state now | the observations so far); before the first, the start distribution,
             or NaN if that depends on covariates.
         n_steps: the number of observations so far.
@@ -59,6 +60,7 @@ class Stream:
     def __init__(self, model: Model, lag: int = 0) -> None:
         self.model, self.lag = model, whole_number("lag", lag)
         self.log_likelihood, self.n_steps, self.is_finished = 0.0, 0, False
+        self.step_log_likelihoods: Floats = np.empty(0)
         self._history = _History(model, model.lookback)
         self._n_columns = model.emissions.n_features + len(model.reads)
         start, size = model.start_part, model.n_states
@@ -79,6 +81,7 @@ class Stream:
             raise HMMError("this stream is finished. Start another with model.stream().")
         encoded, history = self._encode(chunk, labels)
         if not (length := len(encoded.data.values)):
+            self.step_log_likelihoods = np.empty(0)
             return self._no_rows()
         expansion = self._expansion
         if expansion is None or self.model.transition_part.varies:
@@ -88,16 +91,15 @@ class Stream:
         own_scores = expansion.own_scores(encoded)
         expansion, before = expansion.for_stream(self._progress, own_scores, length)
         chain, scores = expansion.chain, expansion.spread(own_scores)
-        progress, final, log_likelihood = before.update(chain, scores, length)
-        if log_likelihood == -np.inf:
-            chain = before.continued(chain)[0].unfinished
-            steps = engine.step_log_likelihoods(chain, scores, np.array([0, length]))
-            raise impossible(self.n_steps + int(steps.argmin()))
+        progress, final, log_likelihoods = before.update(chain, scores, length)
+        if progress is before:
+            raise impossible(self.n_steps + int((log_likelihoods == -np.inf).argmax()))
         self._keep(progress, expansion)
         if not self.n_steps and (start := self.model.start_part).varies:
             history = history._replace(model=self.model.with_parts(start=start.passed()))
         self._history = history
-        self.log_likelihood += log_likelihood
+        self.step_log_likelihoods = log_likelihoods
+        self.log_likelihood += np.add.reduce(log_likelihoods).item()
         self.n_steps += length
         return expansion.reported(final)
 
@@ -128,7 +130,7 @@ class Stream:
     def _encode(self, chunk: Any, labels: Any) -> tuple[Encoded, _History]:
         if isinstance(chunk, Sequences):
             raise HMMError("a stream follows one sequence. Start one for each.")
-        if isinstance(labels, Set) or np.isscalar(labels):
+        if labels is not None and (isinstance(labels, Set) or np.isscalar(labels)):
             labels = [labels]
         try:
             return self._history.followed_by(_as_sequence(chunk, self._n_columns), labels)
@@ -148,6 +150,8 @@ class Stream:
 
 def _as_sequence(chunk: Any, n_features: int) -> Any:
     """A single observation as a sequence of one step; a sequence as it is."""
+    if isinstance(chunk, (float, int)):
+        return [chunk]
     if isinstance(chunk, str | Indices):
         return chunk
     if n_features > 1 and getattr(chunk, "ndim", None) == 1:

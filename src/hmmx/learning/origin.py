@@ -45,7 +45,7 @@ def read_origin(examples: Partitions, model: Any, form: Form) -> Origin:
     start, transitions = read_formulas(form.start, form.transitions, form.stationary)
     form, is_given = form._replace(start=start, transitions=transitions), isinstance(model, HMM)
     model, given = (_from_model if is_given else _from_nothing)(examples, model, form)
-    if isinstance(start, LogitSpec) or (isinstance(start, ChainSpec) and not is_given):
+    if isinstance(start, LogitSpec) or (not is_given and isinstance(start, ChainSpec)):
         start = None  # It is in the model already.
 
     ends_in_numbers = False

@@ -162,7 +162,7 @@ class Rules(NamedTuple):
             if (mask := self.mask(name)) is not None:
                 counts, has_frozen = np.where(mask, 0, counts), True
             free[name], totals = counts, simplex.row_sums(counts) + totals
-        if not has_frozen and np.min(totals) > NEGLIGIBLE:
+        if not has_frozen and np.count_nonzero(totals > NEGLIGIBLE) == totals.size:
             return {
                 name: free[name] / each.simplex.by_entry(totals) for name, each in tallies.items()
             }

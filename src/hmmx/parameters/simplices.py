@@ -4,7 +4,6 @@ A row with no ties is a softmax. Where ties join entries, rows can no longer be 
 time. Each then gets a factor, and the factors are solved for together.
 """
 
-from functools import cached_property
 
 import numpy as np
 
@@ -27,22 +26,23 @@ class Simplices:
         is_shared = np.bincount(classes)[classes] > 1
         is_joined = np.bincount(rows, is_shared)[rows] > 0
         self._rows, self._plain = rows[~is_joined], classes[~is_joined]
+        self._rank = 0
+        if is_joined.any():
+            self._join(rows[is_joined], classes[is_joined])
 
-        self._joined, columns = np.unique(classes[is_joined], return_inverse=True)
-        joined_rows, lines = np.unique(rows[is_joined], return_inverse=True)
+    def _join(self, rows: Integers, classes: Integers) -> None:
+        self._joined, columns = np.unique(classes, return_inverse=True)
+        joined_rows, lines = np.unique(rows, return_inverse=True)
         self._joined_sums = self._sums[joined_rows]
         self._counts = np.zeros((len(joined_rows), len(self._joined)))  # Of each class in each row.
         np.add.at(self._counts, (lines, columns), 1)
         self._shares = self._counts / self._counts.sum(axis=0)
+        self._rank = int(np.linalg.matrix_rank(self._counts))
 
     @property
     def n_implied(self) -> int:
         """How many classes follow from the others, because rows keep their sums."""
         return int(np.count_nonzero(np.bincount(self._rows))) + self._rank
-
-    @cached_property
-    def _rank(self) -> int:
-        return int(np.linalg.matrix_rank(self._counts)) if self._counts.size else 0
 
     def implied(self, logs: Floats) -> Integers:
         """A choice of those classes: the largest, against which the others are best measured."""

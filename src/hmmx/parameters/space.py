@@ -6,6 +6,7 @@ displacement on the free scale from one model, the origin, so the vector 0 stand
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -223,7 +224,7 @@ class ParameterSpace(Generic[_Model]):
             parameter = self.declared[path]
             if isinstance(simplex := parameter.constraint, Simplex):
                 shape = simplex.row_sums(parameter.values).shape
-                rows = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+                rows = np.arange(math.prod(shape)).reshape(shape)
                 first = first_rows.setdefault(parameter.rows_path(path), n_rows)
                 n_rows += rows.size
                 rows = np.broadcast_to(simplex.by_entry(rows + first), mask.shape)

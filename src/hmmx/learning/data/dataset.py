@@ -109,6 +109,8 @@ class Dataset:
         They are spaced evenly among the observed steps. `added` has the starts and stops of more.
         """
         if self.n_steps <= size:
+            if len(shards := self.shards_in_memory or ()) == 1 and len(shards[0].data) == 1:
+                return shards[0]
             steps = np.arange(self.n_steps)
         else:
             count = min(max(size // _SHORT_STRETCH, _FEWEST_STRETCHES), _MOST_STRETCHES)
