@@ -49,7 +49,7 @@ class ReportingGroup(TyperGroup):
 def _remarks_on_stderr() -> Iterator[None]:
     """Show what the readers log, and any warning, once the command has succeeded. A failure thus
     stays a single line."""
-    log, remarks = logging.getLogger("hmmx"), io.StringIO()
+    log, remarks = logging.getLogger("hmmx.io"), io.StringIO()
     handler, level = logging.StreamHandler(remarks), log.level
     handler.setFormatter(logging.Formatter("hmmx: %(message)s"))
     log.setLevel(logging.INFO)

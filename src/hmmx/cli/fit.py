@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 
 _FAMILY_HELP = (
     "categorical, gaussian, poisson, bernoulli, binomial, multinomial, negative-binomial, "
-    "student-t, gamma, log-normal, weibull, beta, von-mises or wrapped-cauchy. "
+    "student-t, gamma, log-normal, weibull, beta, von-mises or wrapped-cauchy; or state, if "
+    "the state itself is seen. "
     "For columns of different kinds, repeat it as COLUMN=FAMILY."
 )
 _STATES_HELP = "How many states, or several to choose from: 1..5 or 2,4,8."
@@ -40,6 +41,12 @@ _SYMBOL_ORDER_HELP = "For categorical: how many earlier symbols each symbol depe
 _AR_HELP = "For gaussian: the order of Hamilton's autoregression, with one variance."
 _DURATIONS_HELP = "Learn how long states last: poisson, negative-binomial or table."
 _LONGEST_HELP = "With --durations: the stay from which the chance of leaving is constant."
+_MOVES_HELP = 'The only moves allowed, as in "well>ill, ill>dead". They name the states too.'
+_TIME_HELP = "Fit rates in continuous time, with this column of numbers or dates."
+_EXACT_HELP = (
+    "With --time: a state whose entry is dated exactly, as dead, or dead=999 with its marker."
+)
+_TIED_HELP = "A parameter to hold equal across the states, such as variances. May be repeated."
 _NAMES_HELP = "Names for the states, lowest first, as in calm,wild."
 _ORDER_HELP = "What the states rise in: level, spread or a parameter. By default, what parts them."
 _FORMAT_HELP = "How to write the model. Without --output, it goes to standard output."
@@ -74,8 +81,12 @@ def fit(
     ] = False,
     start: Annotated[str | None, Option(metavar="WORD|FORMULA", help=_START_HELP)] = None,
     transitions: Annotated[str | None, Option(metavar="FORMULA", help=_TRANSITIONS_HELP)] = None,
+    moves: Annotated[str | None, Option(metavar="A>B,…", help=_MOVES_HELP)] = None,
+    time: Annotated[str | None, Option(metavar="NAME", help=_TIME_HELP)] = None,
+    exact: Annotated[list[str] | None, Option(metavar="STATE", help=_EXACT_HELP)] = None,
     end: Annotated[bool, Option("--end", help="Learn end probabilities too.")] = False,
     fixed: Annotated[list[str] | None, Option(metavar="NAME", help=_FIXED_HELP)] = None,
+    tied: Annotated[list[str] | None, Option(metavar="NAME", help=_TIED_HELP)] = None,
     prior: Annotated[
         float | None, Option(min=0, help="A pseudo-count for all probabilities.")
     ] = None,
@@ -107,6 +118,7 @@ def fit(
 
     from hmmx.cli.families import read_durations, read_for, read_specs
     from hmmx.cli.formulas import request_columns, with_ar, with_formulas, with_symbol_order
+    from hmmx.cli.moves import read_moves, read_transitions, seen_directly
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.data.formulas import Formula
     from hmmx.io.models import dumps, load
@@ -125,16 +137,17 @@ def fit(
     chosen = choose_format(format, output, ["json", "toml"], "json")
     settings: dict[str, Any] = {"max_iter": max_iter, "tol": tol, "fixed": fixed, "prior": prior}
     settings |= {"stationary": stationary, "restarts": restarts, "rng": seed, "end": end}
-    settings |= {"start": start, "floor": floor, "order_by": order_by}
+    settings |= {"start": start, "floor": floor, "order_by": order_by, "tied": tied}
     settings |= {"transitions": transitions, "durations": read_durations(durations, longest)}
     formulas = [each for each in (transitions, start if "~" in (start or "") else None) if each]
-    if covariates := [name for each in formulas for name in Formula(each).columns]:
+    covariates = [name for each in formulas for name in Formula(each).columns]
+    if covariates := covariates + ([time] if time else []):
         reading["covariates"] = list(dict.fromkeys(covariates))
     sizes = _sizes(states)
-    if names is not None:
-        if model or isinstance(sizes, Sequence):
-            raise HMMError("--names is for one number of states, fitted without --model.")
-        settings["states"] = [name.strip() for name in names.split(",")]
+    if (names or moves) and (model or isinstance(sizes, Sequence)):
+        raise HMMError("--names and --moves are for one number of states, fitted without --model.")
+    listed = None if names is None else [name.strip() for name in names.split(",")]
+    settings["states"], allowed = read_moves(moves, listed)
     origin: Any
     if model:
         if family or states or labels or covariance or trials or components > 1 or end:
@@ -142,9 +155,10 @@ def fit(
                 "--model already says what the model is. Leave out --family, --states, --labels, "
                 "--covariance, --trials, --components and --end."
             )
-        if formula or symbol_order or ar or durations:
+        if formula or symbol_order or ar or durations or time or exact:
             raise HMMError(
-                "--formula, --symbol-order, --ar and --durations are for a fit without --model."
+                "--formula, --symbol-order, --ar, --durations, --time and --exact are for a fit "
+                "without --model."
             )
         origin = load(model)
         found = read_data(data, model=origin, **reading)
@@ -152,9 +166,16 @@ def fit(
     else:
         if fixed and fixed != ["start"]:
             raise HMMError("--fixed keeps values of a starting model. Give one with --model.")
-        if not (states or labels or names):
+        if not (states or labels or names or moves):
             raise HMMError("Say how many states to fit, as in --states 3 or --states 1..5.")
-        specs = read_specs(family or [], covariance, components, trials)
+        n_states = len(settings["states"] or ()) or sizes
+        settings["transitions"] = read_transitions(
+            allowed, n_states, transitions, time, exact or []
+        )
+        is_seen_directly = family == ["state"]
+        specs = read_specs(
+            ["categorical"] if is_seen_directly else family or [], covariance, components, trials
+        )
         covariates += request_columns(formula or [], specs, reading)
         observed = {*specs, *(reading.get("columns") or ())}
         reading["covariates"] = [name for name in dict.fromkeys(covariates) if name not in observed]
@@ -165,6 +186,8 @@ def fit(
         if ar and formula:
             raise HMMError("Give --ar or --formula, and not both.")
         origin = with_ar(origin, ar) if ar else origin
+        if is_seen_directly:
+            origin = seen_directly(settings["states"])
         if covariates and not formula and not isinstance(origin, dict):
             settings["columns"] = columns
 

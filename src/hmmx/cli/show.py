@@ -23,7 +23,7 @@ def show(
     from hmmx.cli.output import choose_format, protect_inputs
     from hmmx.io.models import dumps, load
     from hmmx.io.streams import open_output
-    from hmmx.transitions import Durations, Matrix
+    from hmmx.transitions import Rates
 
     protect_inputs(output, model)
     chosen = choose_format(format, output, ["json", "toml"], "table")
@@ -31,7 +31,9 @@ def show(
     with open_output(output) as file:
         if chosen != "table":
             file.write(dumps(hmm, chosen))
-        elif isinstance(hmm.transition_part, Matrix | Durations):
+        elif not hmm.transition_part.reads or (
+            isinstance(hmm.transitions, Rates) and not hmm.transitions.formula
+        ):
             file.write(f"{hmm!r}\n\n{_long_run(hmm)}\n")
         else:
             file.write(f"{hmm!r}\n")
@@ -45,11 +47,13 @@ def _long_run(model: HMM) -> str:
 
     from hmmx.display import Table
     from hmmx.errors import HMMError
-    from hmmx.transitions import Durations
+    from hmmx.transitions import Durations, Rates
 
     with np.errstate(divide="ignore"):
         if isinstance(moves := model.transitions, Durations):
             columns = {"mean stay": moves.mean_stays}
+        elif isinstance(moves, Rates):
+            columns = {"mean stay": moves.mean_stays()}
         else:
             columns = {"mean stay": 1 / (1 - moves.diagonal())}
     with suppress(HMMError):  # the chain ends, or has several stationary distributions

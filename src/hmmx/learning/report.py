@@ -17,6 +17,7 @@ from hmmx.learning.zeros import new_zeros
 from hmmx.model import HMM
 from hmmx.parameters.reading import place
 from hmmx.parameters.rules import NEGLIGIBLE
+from hmmx.transitions import Rates
 
 _MOST_NAMED = 6
 
@@ -32,6 +33,8 @@ def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: O
         exits = climb.expected.transitions["departures"][order]
         unused = exits + climb.expected.lasts[order] <= NEGLIGIBLE
         never_left = (exits <= NEGLIGIBLE) & ~unused
+        if isinstance(model.transitions, Rates):  # A state with no rates has nothing to learn.
+            never_left &= model.transitions.rates.any(axis=1)
 
     def names(chosen: Booleans) -> tuple[Name, ...]:
         return tuple(states.names[state] for state in np.flatnonzero(chosen))

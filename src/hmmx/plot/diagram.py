@@ -13,7 +13,7 @@ from hmmx.arrays import Floats
 from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short_names
-from hmmx.transitions import Durations, Logit
+from hmmx.transitions import Durations, Logit, Rates
 
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
@@ -30,6 +30,7 @@ _LABEL = 0.21 + 0.12j  # the width and height that a probability needs
 def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
     """A circle for each state and an arrow for each possible move, thicker where more probable.
 
+    With `Rates` the numbers are rates, where any covariates are 0.
     Where the arrows would be too many to follow, it is the matrix that is drawn.
     """
     if isinstance(model.transition_part, Logit):
@@ -39,6 +40,7 @@ def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
         )
     moves = model.transitions
     moves = moves.jumps if isinstance(moves, Durations) else moves
+    moves = moves.rates if isinstance(moves, Rates) else moves
     sources, targets = moves.nonzero()
     probabilities = np.asarray(moves[sources, targets]) if len(sources) else np.empty(0)
     is_simple = model.n_states <= _MOST_CIRCLES and len(sources) <= _MOST_ARROWS
@@ -74,7 +76,11 @@ def _draw_arrows(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
         colour = tuple(palette[source])
         codes = [Path.MOVETO, *[Path.CURVE4] * 3]
         arrow = FancyArrowPatch(path=Path([_xy(point) for point in curve], codes), arrowstyle="-|>")
-        arrow.set(color=colour, linewidth=0.7 + 2.3 * probability, mutation_scale=1.4 * size)
+        arrow.set(
+            color=colour,
+            linewidth=0.7 + 2.3 * probability / _fullest(model),
+            mutation_scale=1.4 * size,
+        )
         axes.add_patch(arrow)
         label = _free_point(curve, labelled)
         labelled.append(label)
@@ -128,15 +134,23 @@ def _draw_matrix(axes: Axes, model: HMM, sources: Any, targets: Any, probabiliti
     shown = axes.imshow(
         np.ma.masked_equal(image, 0),
         cmap="viridis_r",
-        norm=LogNorm(np.clip(probabilities.min(initial=1), _FAINTEST, 0.1), 1),
+        norm=LogNorm(
+            np.clip(probabilities.min(initial=1), _FAINTEST, 0.1 * _fullest(model)), _fullest(model)
+        ),
         extent=(-0.5, count - 0.5, count - 0.5, -0.5),
         interpolation="nearest",
     )
-    axes.figure.colorbar(shown, ax=axes, label="probability (blank: impossible)", shrink=0.8)
+    noun = "rate" if isinstance(model.transitions, Rates) else "probability"
+    axes.figure.colorbar(shown, ax=axes, label=f"{noun} (blank: impossible)", shrink=0.8)
     axes.set(xlabel="to", ylabel="from")
     if count <= 2 * MOST_NAMED:
         name_ticks(axes.xaxis, model.states, rotation=90)
         name_ticks(axes.yaxis, model.states)
+
+
+def _fullest(model: HMM) -> float:
+    """The number that gets the thickest arrow, or the darkest cell."""
+    return float(model.transitions.rates.max() or 1) if isinstance(model.transitions, Rates) else 1
 
 
 def _brief(probability: float) -> str:

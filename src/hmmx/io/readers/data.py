@@ -26,7 +26,7 @@ from hmmx.io.readers.spelling import KnownSymbols, NewSymbols
 from hmmx.io.streams import PathLike, about, display_name
 from hmmx.model import HMM
 
-_LOG = logging.getLogger("hmmx")
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
