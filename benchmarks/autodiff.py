@@ -128,6 +128,11 @@ def main():
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", options.dtype == "float64")
 
+    # A process's first small calls run partly uncompiled, which a training loop soon leaves behind.
+    warm_up = in_torch(hmmx.torch.log_likelihood, draw(32, 50, 3, False, options.dtype))
+    for _ in range(2000):
+        warm_up()
+
     print("| N × T | K | dynamax | PyTorch loop | `hmmx.torch` | `hmmx.jax` |\n" + "|---" * 6 + "|")
     ratios = []
     for n_sequences, n_steps, n_states in GRIDS[options.grid]:
