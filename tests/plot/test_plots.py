@@ -303,3 +303,18 @@ def test_dates_that_repeat_or_compete_leave_the_axis_in_steps(regimes):
     two = pd.DataFrame({"sent": DAYS, "received": DAYS, "level": LEVELS})
     assert "step" in words(plot.states(regimes.replace(columns="level"), two))
     assert "step" in words(plot.states(regimes, pd.Series(LEVELS, DAYS[[0, 0, 1, 1]])))
+
+
+@pytest.mark.parametrize("kind", ["states", "emissions", "residuals", "transitions"])
+def test_a_fit_is_drawn_as_its_model(kind, regimes):
+    x = regimes.sample(60, rng=0).observations
+    fit, data = hmmx.fit(x, regimes, max_iter=1), () if kind == "transitions" else (x,)
+
+    def pixels(given):
+        canvas = getattr(plot, kind)(given, *data).canvas
+        canvas.draw()
+        return np.asarray(canvas.buffer_rgba())
+
+    assert np.array_equal(pixels(fit), pixels(fit.model))
+    with pytest.raises(hmmx.HMMError, match="an HMM or a Fit, not a ndarray"):
+        pixels(x)

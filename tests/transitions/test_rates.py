@@ -261,3 +261,15 @@ def test_the_errors_are_those_of_msm():
     assert_allclose(stays.standard_error, expected, rtol=0.01)
     with pytest.raises(hmmx.HMMError, match="exact date"):
         fit.bootstrap(10)
+
+
+def test_a_family_with_its_values_may_be_given_by_column_and_death_needs_no_note():
+    grades = hmmx.Categorical(np.eye(3), STATES)
+    histories = [["well", "ill", "well", "dead"], ["well", "well", "ill", "dead"]]
+    x = hmmx.Sequences({"time": [0, 1, 3, 4], "grade": history} for history in histories)
+    form = {"transitions": hmmx.Rates(RATES, time="time"), "states": STATES, "start": [1, 0, 0]}
+
+    fit = hmmx.fit(x, {"grade": grades}, **form)
+
+    assert_allclose(fit.log_likelihood, hmmx.fit(x, grades, **form).log_likelihood, atol=1e-4)
+    assert not any("No step follows" in note for note in fit.notes)

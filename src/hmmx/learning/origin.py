@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmx.emissions import Emissions
+from hmmx.emissions import Columns, Emissions
 from hmmx.errors import HMMError
 from hmmx.learning.blank import Form, blank_model, column_names_in, with_columns
 from hmmx.learning.data.partitions import Partitions
@@ -83,6 +84,9 @@ def _from_model(examples: Partitions, model: HMM, form: Form) -> tuple[HMM, set[
 
 
 def _from_nothing(examples: Partitions, family: Any, form: Form) -> tuple[HMM, set[str]]:
+    by_column = family.values() if isinstance(family, Mapping) else ()
+    if by_column and all(isinstance(each, Emissions) for each in by_column):
+        family = Columns(family)
     if form.durations is not None:
         form = form._replace(transitions=read_durations(form.durations, form.transitions))
     model = blank_model(examples, family, form)

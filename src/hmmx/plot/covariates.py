@@ -15,6 +15,7 @@ from hmmx.data.formulas import Formula
 from hmmx.data.formulas.covariates import Covariates, is_missing, is_text
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import (
     LITERAL,
     Canvas,
@@ -121,7 +122,7 @@ def probabilities(
         at: values for the other covariates. By default, each is at its mean or commonest level.
         level: for a `Fit`, the confidence of the bands around the curves; or None for no bands.
     """
-    hmm = model if isinstance(model, HMM) else model.model
+    hmm = model_of(model)
     kind = kind or ("transitions" if isinstance(hmm.transition_part, Logit) else "start")
     if kind not in get_args(Kind):
         raise HMMError(f"kind={kind!r:.60} is unknown. {suggestion(kind, get_args(Kind))}")

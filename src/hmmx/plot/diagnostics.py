@@ -14,6 +14,7 @@ from hmmx.arrays import Floats
 from hmmx.data.sequences import flat
 from hmmx.model import HMM
 from hmmx.plot.dates import with_own_dates
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import GREY, LITERAL, Canvas, canvas, colours, short
 from hmmx.plot.timeline import MOST_WINDOWS, Timeline
 from hmmx.plot.variables import choose, variables
@@ -28,7 +29,7 @@ _GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 1, "linestyle": "--"}
 
 
 def residuals(
-    model: HMM,
+    model: HMM | Fit,
     x: Any,
     *,
     given: Literal["past", "others"] = "past",
@@ -45,6 +46,7 @@ def residuals(
     """
     from hmmx.learning import pseudo_residuals
 
+    model = model_of(model)
     x, dates, dates_name = with_own_dates(model, x)
     data = model.encode(x).data
     timeline = Timeline(data, dates, dates_name) if time is None else Timeline(data, time)

@@ -1,6 +1,8 @@
 """The transitions, as a diagram of arrows."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,8 +14,12 @@ from matplotlib.path import Path
 from hmmx.arrays import Floats
 from hmmx.errors import HMMError
 from hmmx.model import HMM
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import LITERAL, MOST_NAMED, Canvas, canvas, colours, name_ticks, short_names
 from hmmx.transitions import Durations, Logit, Rates
+
+if TYPE_CHECKING:
+    from hmmx.learning import Fit
 
 _MOST_CIRCLES, _MOST_ARROWS = 12, 36
 _MOST_CELLS = 300  # along one side of the matrix
@@ -27,12 +33,13 @@ _BEND = 0.13
 _LABEL = 0.21 + 0.12j  # the width and height that a probability needs
 
 
-def transitions(model: HMM, *, figure: Canvas | None = None) -> Figure:
+def transitions(model: HMM | Fit, *, figure: Canvas | None = None) -> Figure:
     """A circle for each state and an arrow for each possible move, thicker where more probable.
 
     With `Rates` the numbers are rates, where any covariates are 0.
     Where the arrows would be too many to follow, it is the matrix that is drawn.
     """
+    model = model_of(model)
     if isinstance(model.transition_part, Logit):
         raise HMMError(
             "these transitions depend on covariates, so no one diagram shows them. Plot their "

@@ -1,7 +1,9 @@
 """What each state emits."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,6 +18,7 @@ from hmmx.errors import HMMError
 from hmmx.model import HMM
 from hmmx.parameters.part import Part
 from hmmx.plot.dates import with_own_dates
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import (
     GREY,
     LITERAL,
@@ -30,6 +33,9 @@ from hmmx.plot.style import (
 )
 from hmmx.plot.variables import Variable, choose, variables
 
+if TYPE_CHECKING:
+    from hmmx.learning import Fit
+
 _MOST_SYMBOLS, _MOST_BARS = 40, 120
 _MOST_MARKED = 60  # counts, past which a dot on each is clutter
 _DRAWS = 20_000
@@ -38,7 +44,7 @@ _TAIL = 0.002
 
 
 def emissions(
-    model: HMM,
+    model: HMM | Fit,
     x: Any = None,
     *,
     columns: Sequence[str | int] | None = None,
@@ -50,6 +56,7 @@ def emissions(
     With data `x`, a number's curves lie over its histogram, each scaled by its state's share of the
     steps, and their sum is dashed. `columns` and `names` are as for `states`.
     """
+    model = model_of(model)
     if isinstance(model.emissions, Precomputed):
         raise HMMError("Precomputed emissions have no distribution to draw. Plot the states.")
     x = with_own_dates(model, x).x

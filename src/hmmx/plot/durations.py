@@ -1,21 +1,30 @@
 """How long each state lasts."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hmmx.errors import HMMError
 from hmmx.model import HMM
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import Canvas, canvas, colours, state_legend
 from hmmx.transitions import Durations
+
+if TYPE_CHECKING:
+    from hmmx.learning import Fit
 
 _SHOWN = 0.995  # The share of each state's stays that the axis covers.
 _MOST_LENGTHS = 20_000
 _MOST_MARKED = 80
 
 
-def stays(model: HMM, *, figure: Canvas | None = None) -> Figure:
+def stays(model: HMM | Fit, *, figure: Canvas | None = None) -> Figure:
     """The probability of each length of stay in each state, for a model with `Durations`."""
+    model = model_of(model)
     if not isinstance(durations := model.transitions, Durations):
         raise HMMError("only a model with Durations has laws of stays to draw.")
     n_lengths = int(min(12 * durations.mean_stays.max(), _MOST_LENGTHS))

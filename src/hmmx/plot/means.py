@@ -17,6 +17,7 @@ from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError, suggestion
 from hmmx.model import HMM
 from hmmx.plot.covariates import Sweep
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import LITERAL, Canvas, canvas, colours, short, state_legend
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def means(
         at: values for the other covariates. By default, each is at its mean or commonest level.
         level: for a `Fit`, the confidence of the bands around the curves; or None for no bands.
     """
-    hmm = model if isinstance(model, HMM) else model.model
+    hmm = model_of(model)
     variables = variables_of(hmm.emissions, hmm.columns, names_of_columns(x))
     places = {
         name: (place, feature)

@@ -1,7 +1,9 @@
 """The data coloured by state, above the probability of each state."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,6 +13,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.data.sequences import flat
 from hmmx.model import HMM
 from hmmx.plot.dates import with_own_dates
+from hmmx.plot.fits import model_of
 from hmmx.plot.style import (
     GREY,
     LITERAL,
@@ -25,6 +28,9 @@ from hmmx.plot.style import (
 from hmmx.plot.timeline import MOST_WINDOWS, Timeline, window_means, window_shares
 from hmmx.plot.variables import Variable, choose, variables
 
+if TYPE_CHECKING:
+    from hmmx.learning import Fit
+
 _MOST_SYMBOLS = 12
 _MOST_JOINED = 500  # steps, past which a line through the dots is only clutter
 _MOST_SYMBOL_DOTS = 400
@@ -34,7 +40,7 @@ _MOST_ROWS = 400
 
 
 def states(
-    model: HMM,
+    model: HMM | Fit,
     x: Any,
     *,
     time: Any = None,
@@ -53,6 +59,7 @@ def states(
         columns: the variables to draw, by name or position. By default the first six.
         names: a label for each variable of the data.
     """
+    model = model_of(model)
     x, dates, dates_name = with_own_dates(model, x)
     data = model.encode(x).data
     timeline = Timeline(data, dates, dates_name) if time is None else Timeline(data, time)
