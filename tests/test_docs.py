@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks_of(page, language="python"):
@@ -28,12 +28,14 @@ def test_the_python_on_the_page_runs(page, tmp_path, monkeypatch):
             pytest.importorskip(library)
         exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
     assert namespace.keys() - {"__name__", "__builtins__"}
+    for picture in re.findall(r"\]\(\.\./images/(.+?)\)", page.read_text(encoding="utf-8")):
+        assert (tmp_path / picture).exists(), "a recipe draws the picture that it shows"
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
 def test_the_recipes_do_what_they_say(tmp_path):
     script = 'hmmx() { "$PYTHON" -m hmmx "$@"; }\n' + "".join(
-        blocks_of(ROOT / "docs/recipes.md", "sh")
+        blocks_of(ROOT / "docs/recipes/command-line.md", "sh")
     )
     command, environment = (
         ["bash", "-eo", "pipefail", "-c", script],
