@@ -6,27 +6,40 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+exclude_docs: "*.py"
 nav:
   - index.md
   - Tutorial: tutorial.md
-  - recipes.md
-  - Guides:
-      - explain.md
+  - Recipes:
+      - Market regimes: recipes/market-regimes.md
+      - Animal movement: recipes/animal-tracks.md
+      - Disease progression: recipes/disease-progression.md
+      - CpG islands and copy number: recipes/genome.md
+      - Classifying sequences: recipes/classification.md
+      - Forced alignment: recipes/forced-alignment.md
+      - Anomaly detection: recipes/anomaly-detection.md
+      - On the command line: recipes/command-line.md
+  - The basics:
       - models.md
+      - families.md
       - inference.md
-      - functional.md
-      - autodiff.md
       - fitting.md
       - uncertainty.md
-      - search.md
-      - families.md
-      - continuous-time.md
+      - plots.md
+      - explain.md
+  - Richer models:
       - covariates.md
       - regression.md
-      - plots.md
-      - tagger.md
-      - hmmlearn.md
+      - continuous-time.md
+      - durations.md
+  - Other uses:
+      - functional.md
+      - autodiff.md
       - cluster.md
+      - tagger.md
+  - Coming from elsewhere:
+      - hmmlearn: hmmlearn.md
+      - R and statsmodels: other-packages.md
   - Reference:
       - api.md
       - commands.md
@@ -34,6 +47,7 @@ nav:
       - model-format.md
       - limits.md
   - Inside:
+      - search.md
       - numerics.md
       - performance.md
       - architecture.md
