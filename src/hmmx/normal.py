@@ -7,7 +7,7 @@ import numpy as np
 from hmmx.arrays import Floats
 
 
-def normal_coefficients(means: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats]:
+def normal_constants(means: Floats, deviations: Floats) -> tuple[Floats, Floats, Floats]:
     """The centre, sharpness and peak, from the mean and the standard deviation."""
     sharpness = math.sqrt(0.5) / deviations
     return means, sharpness, np.log(sharpness / math.sqrt(math.pi))

@@ -172,11 +172,12 @@ class Parts(Frozen, Generic[Family]):
             return scores
         from hmmx import engine
 
-        def block(start: int, stop: int) -> Floats:
-            allowed = labels[start:stop].allowed().repeat(family.n_states // self.n_states, axis=1)
-            return np.where(allowed, family.log_density(values[start:stop]), -np.inf)
+        def table(start: int, stop: int) -> Floats:
+            logs = family.log_table(values[start:stop])
+            logs += labels[start:stop].log_masks(family.n_states // self.n_states)
+            return logs
 
-        return engine.LogScores(block)
+        return engine.TableScores(table)
 
     def chain_for(self, encoded: Encoded) -> engine.Chain:
         """The start, transitions and end for these steps, laid out for the engine."""

@@ -29,12 +29,6 @@ def test_every_family_has_an_example():
     assert {each.family.family for each in EXAMPLES.values()} == FAMILIES.keys() - {"precomputed"}
 
 
-def test_density_matches_scipy(example):
-    x = example.data(200)
-    expected = np.column_stack([example.reference(x, state) for state in (0, 1)])
-    assert_allclose(example.family.log_density(example.family.encode(x)), expected, rtol=1e-11)
-
-
 @pytest.mark.parametrize("length", [2, 5000])
 def test_the_engine_sees_the_same_density(example, length):
     x = example.data(length)

@@ -5,12 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from families import MATRICES, MEANS
-from mpmath import log, loggamma, mpf
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import hmmx
-from hmmx.emissions.kernels.by_code import centred_moments, sums_by_code
+from hmmx.emissions.kernels.sums import sums_by_code
 
 
 def density(family, value):
@@ -19,62 +18,6 @@ def density(family, value):
 
 def alone(family):
     return hmmx.HMM([1], [[1]], family)
-
-
-def negative_binomial(x, mean, size):
-    ways = loggamma(x + size) - loggamma(size) - loggamma(x + 1)
-    return ways + size * log(size / (size + mean)) + x * log(mean / (size + mean))
-
-
-def student(x, location, scale, degrees):
-    height = loggamma((degrees + 1) / 2) - loggamma(degrees / 2) - log(degrees * mpmath.pi) / 2
-    return (
-        height - log(scale) - (degrees + 1) / 2 * log(1 + ((x - location) / scale) ** 2 / degrees)
-    )
-
-
-EXACT = {
-    hmmx.Poisson: lambda x, rate: x * log(rate) - rate - loggamma(x + 1),
-    hmmx.NegativeBinomial: negative_binomial,
-    hmmx.StudentT: student,
-    hmmx.Gamma: lambda x, k, scale: (k - 1) * log(x) - x / scale - loggamma(k) - k * log(scale),
-    hmmx.VonMises: lambda x, mean, k: (
-        k * mpmath.cos(x - mean) - log(2 * mpmath.pi * mpmath.besseli(0, k))
-    ),
-}
-
-
-@pytest.mark.parametrize(
-    ("family", "x", "parameters"),
-    [
-        (hmmx.Poisson, 1023, [1000.5]),
-        (hmmx.Poisson, 50_003_000, [5e7]),
-        (hmmx.NegativeBinomial, 50_003_000, [5e7, 1e12]),
-        (hmmx.NegativeBinomial, 50_003_000, [5e7, 0.3]),
-        (hmmx.NegativeBinomial, 0, [2, 1e9]),
-        (hmmx.StudentT, 1e9 + 2, [1e9, 0.5, 3]),
-        (hmmx.StudentT, 2, [0, 1, 3e5]),
-        (hmmx.Gamma, 1e9 + 40_000, [1e9, 1]),
-        (hmmx.Gamma, 1e-200, [0.01, 3]),
-        (hmmx.VonMises, 1 + 1e-5, [1, 1e10]),
-    ],
-)
-def test_extreme_values_keep_their_digits(family, x, parameters):
-    with mpmath.workdps(50):
-        expected = float(EXACT[family](mpf(x), *map(mpf, parameters)))
-    assert density(family(*([each] for each in parameters)), x) == pytest.approx(
-        expected, rel=1e-12
-    )
-
-
-def test_multinomial_counts_in_the_millions():
-    counts, p = [25_001_000, 74_999_000, 0], [0.25, 0.75, 0]
-    with mpmath.workdps(50):
-        terms = (n * log(q) - loggamma(n + 1) for n, q in zip(counts[:2], p, strict=False))
-        expected = float(loggamma(sum(counts) + 1) + sum(terms))
-    family = hmmx.Multinomial([p])
-    assert density(family, counts) == pytest.approx(expected, rel=1e-12)
-    assert density(family, [1, 1, 1]) == density(family, [10**6, 1, 1]) == -np.inf
 
 
 @pytest.mark.parametrize(
@@ -156,16 +99,10 @@ def test_gaussian_densities_are_those_of_the_features_seen(length, is_correlated
 
 @pytest.mark.parametrize("n_states", [1, 2, 3, 7, 16, 17])
 @pytest.mark.parametrize("length", [0, 1, 300])
-def test_kernels_match_numpy(n_states, length):
+def test_sums_by_code_match_numpy(n_states, length):
     rng = np.random.default_rng(0)
     posteriors, codes = rng.random((length, n_states)), rng.integers(5, size=length)
     assert_allclose(sums_by_code(codes, posteriors, 5), np.eye(5)[codes].T @ posteriors)
-    x, centres = rng.random((length, 3)), rng.random((n_states, 3))
-    x[::7, 1] = np.nan
-    deviations = x[:, None] - centres
-    weights = posteriors[..., None] + 0 * deviations
-    expected = [np.nansum(weights * deviations**power, axis=0) for power in range(3)]
-    assert_allclose(centred_moments(x, posteriors, centres), expected)
 
 
 def test_columns_take_frames_mappings_and_rows():

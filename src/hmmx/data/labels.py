@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmx.arrays import Booleans, Integers
+from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.data.alphabet import Alphabet
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError, encode
@@ -62,6 +62,14 @@ class Labels:
         steps = np.flatnonzero(codes > n_states)
         allowed[steps] = self.sets[codes[steps] - (n_states + 1)]
         return allowed
+
+    def log_masks(self, n_copies: int = 1) -> Floats:
+        """T×K: 0 where a state is allowed and -inf elsewhere, with so many copies of each state."""
+        n_codes = self.n_states + 1 + len(self.sets)
+        if n_codes < len(self.codes):  # Then a row for each code is less work.
+            masks = Labels(np.arange(n_codes), self.sets).log_masks(n_copies)
+            return masks.take(self.codes, axis=0)
+        return np.where(self.allowed(), 0.0, -np.inf).repeat(n_copies, axis=1)
 
 
 def read_labels(given: Any, x: Any, data: Sequences, states: Alphabet) -> Labels:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -52,15 +53,11 @@ class Amounts(Expressed):
         return _MASSES if name == "zero_masses" else super().constraint(name)
 
     @property
-    def support(self) -> Sequence[Range]:
-        name, density = type(self).__name__, f"{self.family.replace('_', '-')} density"
-        from_zero = Range(0, math.inf, f"is negative, and {name} is for amounts from 0 up.")
-        if self.zero_masses is not None:
-            return (from_zero,)
-        return from_zero, Range(math.ulp(0), math.inf, f"has no {density}. Give it zero_masses.")
+    def support_ranges(self) -> Sequence[Range]:
+        return _ranges(type(self).__name__, self.family)[: 2 if self.zero_masses is None else 1]
 
     def log_shares(self) -> tuple[Floats, Floats]:
-        """As coefficients: the log probabilities of a zero, and of an amount above it."""
+        """As constants: the log probabilities of a zero, and of an amount above it."""
         masses = np.zeros(()) if self.zero_masses is None else self.over_time(self.zero_masses)
         return np.log(masses), np.log1p(-masses)
 
@@ -111,3 +108,11 @@ class Amounts(Expressed):
         return scales, survey.for_each(
             n_states, _BLANK_MASS * has_zeros
         ) if has_zeros.any() else None
+
+
+@cache
+def _ranges(name: str, family: str) -> tuple[Range, Range]:
+    """From 0 up; and above 0."""
+    without_mass = f"has no {family.replace('_', '-')} density. Give it zero_masses."
+    from_zero = Range(0, math.inf, f"is negative, and {name} is for amounts from 0 up.")
+    return from_zero, Range(math.ulp(0), math.inf, without_mass)

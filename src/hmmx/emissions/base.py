@@ -114,13 +114,13 @@ class Emissions(Part, ABC):
         return np.concatenate(by_blocks(block, len(encoded), self.n_states), dtype=float)
 
     @property
-    def support(self) -> Sequence[Range]:
+    def support_ranges(self) -> Sequence[Range]:
         """The limits within which every number that is observed must lie."""
         return ()
 
     def outside_support(self, x: Floats) -> Iterable[tuple[Booleans, str]]:
         """Masks of the T×D numbers that no state could emit, each with what to say of one."""
-        return outside(self.support, x)
+        return outside(self.support_ranges, x)
 
     def sample(self, states: Integers, rng: np.random.Generator) -> NDArray[Any]:
         """An observation for each of the given states, in a form that `encode` accepts."""
@@ -156,7 +156,7 @@ class Emissions(Part, ABC):
     def encode(self, values: Any) -> NDArray[Any]:
         """One sequence, validated, with time first. By default T×D floats, NaN where missing."""
         if type(self).outside_support is Emissions.outside_support:
-            return encode_numbers(values, self.n_features, support=self.support)
+            return encode_numbers(values, self.n_features, support=self.support_ranges)
         x = encode_numbers(values, self.n_features)
         for wrong, complaint in self.outside_support(x):
             refuse(x, wrong, complaint)

@@ -15,8 +15,8 @@ from hmmx.emissions.numeric import Extent, Range
 _YES_OR_NO = Range(0, 1, "is neither 0 nor 1.", is_whole=True)
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x,), (_, log_yes, log_no) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x,), (_, log_yes, log_no) = values, constants
     return np.where(x > 0, log_yes, log_no)
 
 
@@ -33,10 +33,10 @@ class Bernoulli(Binomial):
         return {"probabilities": self.probabilities}
 
     @property
-    def support(self) -> Sequence[Range]:
+    def support_ranges(self) -> Sequence[Range]:
         return (_YES_OR_NO,)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         probabilities = self.over_time(self.probabilities)
         return np.ones(()), np.log(probabilities), np.log1p(-probabilities)
 

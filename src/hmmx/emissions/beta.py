@@ -28,16 +28,16 @@ def _with_logs(x: Floats, _: Values) -> Values:
     return x, np.log(x), np.log1p(0.0 - x)
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
+def _log_density(values: Values, constants: Values) -> Floats:
     """The binomial probability of alpha successes and beta failures at chance x, rescaled."""
-    (x, log_x, log_rest), (alpha, beta, log_mean, log_mean_rest, peak) = values, coefficients
+    (x, log_x, log_rest), (alpha, beta, log_mean, log_mean_rest, peak) = values, constants
     of_alpha = deviance(alpha, (alpha + beta) * x, log_mean - log_x)
     of_beta = deviance(beta, (alpha + beta) * (1.0 - x), log_mean_rest - log_rest)
     return peak - (of_alpha + of_beta) - (log_x + log_rest)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
-    (_, log_x, log_rest), (_, _, log_mean, log_mean_rest, _) = values, coefficients
+def _terms(values: Values, constants: Values) -> Values:
+    (_, log_x, log_rest), (_, _, log_mean, log_mean_rest, _) = values, constants
     return log_x - log_mean, log_rest - log_mean_rest
 
 
@@ -58,10 +58,10 @@ class Beta(Expressed):
         return BetaByMean
 
     @property
-    def support(self) -> Sequence[Range]:
+    def support_ranges(self) -> Sequence[Range]:
         return (_PROPORTIONS,)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         alphas, betas = self.over_time(self.alphas), self.over_time(self.betas)
         log_means, log_rests = -np.log1p(betas / alphas), -np.log1p(alphas / betas)
         peaks = log_peak(alphas) + log_peak(betas) - log_peak(alphas + betas)

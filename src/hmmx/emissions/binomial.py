@@ -20,21 +20,21 @@ from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
 
-def _outcomes(x: Floats, coefficients: Values) -> Values:
-    return x, coefficients[0] - x
+def _outcomes(x: Floats, constants: Values) -> Values:
+    return x, constants[0] - x
 
 
-def _with_logs_and_peak(x: Floats, coefficients: Values) -> Values:
-    successes, failures = _outcomes(x, coefficients)
+def _with_logs_and_peak(x: Floats, constants: Values) -> Values:
+    successes, failures = _outcomes(x, constants)
     log_successes, log_failures = np.log(successes), np.log(failures)
     peak = log_peak_of_count(successes, log_successes) + log_peak_of_count(failures, log_failures)
     return successes, log_successes, failures, log_failures, peak
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
+def _log_density(values: Values, constants: Values) -> Floats:
     """Two Poisson counts, of successes and of failures, given their sum."""
     successes, log_successes, failures, log_failures, peak = values
-    _, peak_of_sum, mean, log_mean, rest, log_rest = coefficients
+    _, peak_of_sum, mean, log_mean, rest, log_rest = constants
     of_successes = deviance(successes, mean, log_successes - log_mean)
     return (peak - peak_of_sum) - of_successes - deviance(failures, rest, log_failures - log_rest)
 
@@ -47,6 +47,7 @@ class Binomial(WholeNumbers, Expressed):
     """Successes in `n_trials`, each with chance `probabilities[i]` in state i: K, or K×D."""
 
     family = "binomial"
+    is_simple = True
     link = LOGIT
     mean_parameter = "probabilities"
     constraints = {"probabilities": UnitInterval()}
@@ -64,10 +65,10 @@ class Binomial(WholeNumbers, Expressed):
         return {**super().parameters(), "n_trials": self.n_trials}
 
     @property
-    def support(self) -> Sequence[Range]:
+    def support_ranges(self) -> Sequence[Range]:
         return COUNTS, Range(0, self.n_trials, f"is more than n_trials, which is {self.n_trials}.")
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         n, p = np.array(float(self.n_trials)), self.over_time(self.probabilities)
         mean, rest = n * p, n * (1 - p)
         return n, log_peak_of_count(n, np.log(n)), mean, np.log(mean), rest, np.log(rest)

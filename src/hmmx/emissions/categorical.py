@@ -131,6 +131,9 @@ class Categorical(Emissions):
     def log_density(self, encoded: Integers) -> Floats:
         return self._log_table.take(encoded, axis=0)
 
+    def compiled_table(self, encoded: Integers) -> Floats:
+        return Categorical.log_density(self, encoded)  # Looking up needs no kernel, and no check.
+
     def scores(self, encoded: Integers) -> engine.Scores:
         from hmmx import engine
 
@@ -152,7 +155,7 @@ class Categorical(Emissions):
         return np.flatnonzero(encoded == self.probabilities[0].size)
 
     def statistics(self, encoded: Integers, posteriors: Floats) -> Statistics:
-        from hmmx.emissions.kernels.by_code import sums_by_code
+        from hmmx.emissions.kernels.sums import sums_by_code
 
         sums = sums_by_code(encoded, posteriors, self.probabilities[0].size + 2)
         return {"counts": sums[:-2].T.reshape(self.probabilities.shape)}

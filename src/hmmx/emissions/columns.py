@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from typing import Any, Self, TypeVar
 
@@ -138,8 +138,10 @@ class Columns(Composite):
     def blank(cls, survey: dict[str, Any], n_states: int, columns: Mapping[str, Any] = {}) -> Self:
         blanks = {}
         for name, spec in _specs(columns).items():
-            with _in_column(name):
+            try:
                 blanks[name] = spec.blank(survey[name], n_states)
+            except HMMError as error:
+                raise _in_column(name, error) from None
         return cls(blanks)
 
     def features(self, encoded: NDArray[Any]) -> Floats:
@@ -189,21 +191,19 @@ def _by_column(
         values = as_array(columns)
     results = {}
     for name, family in families.items():
-        with _in_column(name):
+        try:
             results[name] = read(family, values if family.has_formula else columns[name])
+        except HMMError as error:
+            raise _in_column(name, error) from None
     return results
 
 
-@contextmanager
-def _in_column(name: str) -> Iterator[None]:
-    try:
-        yield
-    except StepError as error:
-        is_of_a_formula = error.subject.startswith(("the covariate", "the term"))
-        subject = error.subject if is_of_a_formula else f"{error.subject} in column {name!r}"
-        raise StepError(subject, error.index, error.complaint) from None
-    except HMMError as error:
-        raise HMMError(f"column {name!r}: {error}") from None
+def _in_column(name: str, error: HMMError) -> HMMError:
+    if not isinstance(error, StepError):
+        return HMMError(f"column {name!r}: {error}")
+    is_of_a_formula = error.subject.startswith(("the covariate", "the term"))
+    subject = error.subject if is_of_a_formula else f"{error.subject} in column {name!r}"
+    return StepError(subject, error.index, error.complaint)
 
 
 def _split(values: Any, names: Sequence[str]) -> list[Any]:

@@ -7,6 +7,7 @@ costs no digits.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,13 +17,14 @@ from hmmx import limits
 from hmmx.arrays import Booleans, Floats, Integers
 from hmmx.emissions.numeric import has_gaps, steps_without_values
 from hmmx.errors import HMMError
-from hmmx.normal import normal_coefficients
+from hmmx.normal import normal_constants
 from hmmx.sums import Statistics, blocks, total
 
 if TYPE_CHECKING:
     from hmmx.emissions.kernels.gaps import Gaps
 
 _LEAST_EIGENVALUE = 1e-12  # Of a correlation matrix. Much less, and it has no Cholesky factor.
+_CLEAR_MARGIN = 1e-9  # A least eigenvalue that rounding cannot have made.
 _MOST_INFLATION = 1e5  # Of a feature's variance, over what the other features leave of it.
 _NANOSECONDS_A_CELL = 0.04  # Of a matrix, for one step.
 
@@ -34,7 +36,7 @@ def whitening(matrices: Floats) -> tuple[Floats, Floats]:
     """
     factors = np.linalg.cholesky(matrices)
     deviations: Floats = np.einsum("kdd->kd", factors)
-    _, sharpness, peaks = normal_coefficients(deviations, deviations)
+    _, sharpness, peaks = normal_constants(deviations, deviations)
     residuals = np.tril(np.linalg.inv(factors / deviations[:, None]))
     return sharpness[..., None] * residuals, peaks.sum(axis=1)
 
@@ -181,6 +183,9 @@ def at_least(matrices: Floats, floors: Floats) -> tuple[Floats, Booleans]:
     they are the largest, and so are not lost beside the others.
     """
     matrices, identity = (matrices + matrices.mT) / 2, np.eye(matrices.shape[1])
+    with suppress(np.linalg.LinAlgError):  # The usual case is quick to tell.
+        np.linalg.cholesky(matrices - (floors[..., None] + _CLEAR_MARGIN * matrices) * identity)
+        return matrices, np.zeros(len(matrices), bool)
     padded = matrices + floors[..., None] * identity
     variances = padded.diagonal(axis1=1, axis2=2)
     scales = _products_of_roots(variances)

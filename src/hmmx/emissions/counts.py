@@ -7,13 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
+from hmmx.emissions.expressions import Values
 from hmmx.emissions.independent import Independent
 from hmmx.emissions.numeric import COUNTS, Range, greatest, has_gaps, least
+from hmmx.emissions.special import log_peak_of_count
 from hmmx.sums import Statistics
 
 if TYPE_CHECKING:
@@ -22,12 +24,26 @@ if TYPE_CHECKING:
 _FEW_COUNTS = 256  # A table for so few starts from 0, and is kept for the next call.
 _FEW_CELLS, _MOST_CELLS = 1 << 12, 1 << 20  # Of a table: always worth making; and never.
 _STEPS_A_COUNT = 4  # That make a table between those sizes pay.
-_FEW_STEPS = 1000  # So short a fit would wait longer for a kernel to compile than it would gain.
+_FEW_STEPS = 2000  # That take about as long as NumPy's fixed costs.
+
+
+def with_log_and_peak(x: Floats, _: Values) -> Values:
+    log_x = np.log(x)
+    return x, log_x, log_peak_of_count(x, log_x)
 
 
 class WholeNumbers(Independent):
+    """A family names this before `Expressed`, whose kernels then serve where a table would not pay.
+
+    Attributes:
+        is_simple: whether NumPy makes a small table in a few operations, and the E step's terms
+            are mere counts. Short data then needs no kernel, and long data no table of terms.
+    """
+
+    is_simple: ClassVar[bool] = False
+
     @property
-    def support(self) -> Sequence[Range]:
+    def support_ranges(self) -> Sequence[Range]:
         return (COUNTS,)
 
     def scores(self, encoded: Floats) -> engine.Scores:
@@ -60,8 +76,10 @@ class WholeNumbers(Independent):
         else:
             return None
         n_cells = len(counts) * self.n_states * self.n_features
-        pays = n_cells <= _MOST_CELLS and _STEPS_A_COUNT * len(counts) <= len(encoded)
-        return counts if pays or (n_cells <= _FEW_CELLS and len(counts) <= _FEW_COUNTS) else None
+        if self.is_simple and n_cells <= _FEW_CELLS and len(counts) <= _FEW_COUNTS:
+            return counts
+        n_steps_needed = max(_STEPS_A_COUNT * len(counts), _FEW_STEPS // self.n_features)
+        return counts if n_cells <= _MOST_CELLS and len(encoded) >= n_steps_needed else None
 
     def _looked_up(self, counts: range, encoded: Floats) -> Floats:
         if self.n_features == 1:
@@ -96,7 +114,11 @@ class WholeNumbers(Independent):
         return row if self.n_features == 1 else row.repeat(self.n_features, axis=0)
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
-        if encoded.size < _FEW_STEPS and self.n_features == 1:
+        if self.is_simple:
+            is_for_numpy = self.n_features == 1 and len(encoded) < _FEW_STEPS
+        else:
+            is_for_numpy = self._range_of(encoded) is not None
+        if is_for_numpy:
             return Independent.statistics(self, encoded, posteriors)
         return super().statistics(encoded, posteriors)
 
@@ -106,7 +128,7 @@ class WholeNumbers(Independent):
         """Each count's terms are worked out once, and take the weight of all its steps."""
         if encoded.size < _FEW_STEPS or (counts := self._range_of(encoded)) is None:
             return super()._summed(sums, encoded, posteriors)
-        from hmmx.emissions.kernels.by_code import sums_by_code
+        from hmmx.emissions.kernels.sums import sums_by_code
 
         weights = np.empty((self.n_states, self.n_features, len(counts)))
         for feature, column in enumerate(encoded.T):

@@ -21,17 +21,17 @@ def unchanged(x: Floats, _: Values) -> Values:
 
 
 class Expression(NamedTuple):
-    """A function of an observation and of a state's coefficients, in two stages.
+    """A function of an observation and of a state's constants, in two stages.
 
-    Both stages are written as for NumPy, which gives them D×T observations and K×D×1 coefficients.
+    Both stages are written as for NumPy, which gives them D×T observations and K×D×1 constants.
     A kernel gives them a few steps of one feature, and one state's plain numbers. So they keep to
     `+ - * /`, `< <= > == !=`, `& |`, the NumPy functions in `kernels/lanewise.py`, and other such
     functions, and each result must depend on the observation.
 
     Attributes:
-        function: from the prepared values and the coefficients, a log density or a tuple of terms.
+        function: from the prepared values and the constants, a log density or a tuple of terms.
         prepare: from the observation, the values that every state needs, such as its log. Of the
-            coefficients it may read only those that all states and features share.
+            constants it may read only those that all states and features share.
         names: those of the terms.
     """
 
@@ -39,14 +39,14 @@ class Expression(NamedTuple):
     prepare: Callable[[Floats, Values], Values] = unchanged
     names: tuple[str, ...] = ()
 
-    def evaluate(self, x: Floats, coefficients: Values) -> Any:
+    def evaluate(self, x: Floats, constants: Values) -> Any:
         """In NumPy. An infinity is a value here, and a NaN is on the side that `where` drops."""
         with np.errstate(all="ignore"):
-            return self.function(self.prepare(x, coefficients), coefficients)
+            return self.function(self.prepare(x, constants), constants)
 
 
 class Expressed(Independent):
-    """A family gives its `density`, its `summands` and their `coefficients`.
+    """A family gives its `density`, its `summands` and their `constants`.
 
     Attributes:
         density: the log density.
@@ -57,15 +57,15 @@ class Expressed(Independent):
     summands: Expression
 
     @abstractmethod
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         """What the expressions need of the parameters, shaped as by `over_time`."""
 
     def log_densities(self, x: Floats) -> Floats:
-        densities: Floats = self.density.evaluate(x, self._coefficients)
+        densities: Floats = self.density.evaluate(x, self._constants)
         return densities
 
     def terms(self, x: Floats) -> dict[str, Floats]:
-        terms = self.summands.evaluate(x, self._coefficients)
+        terms = self.summands.evaluate(x, self._constants)
         return dict(zip(self.summands.names, terms, strict=True))
 
     @property
@@ -93,18 +93,18 @@ class Expressed(Independent):
         return dict(zip(("count", *self.summands.names), sums, strict=True))
 
     @cached_property
-    def _coefficients(self) -> Values:
+    def _constants(self) -> Values:
         with np.errstate(all="ignore"):
-            return self.coefficients()
+            return self.constants()
 
     @cached_property
     def _packed(self) -> Floats:
-        return packed(self._coefficients, self.n_states, self.n_features)
+        return packed(self._constants, self.n_states, self.n_features)
 
 
-def packed(coefficients: Values, n_states: int, n_features: int) -> Floats:
+def packed(constants: Values, n_states: int, n_features: int) -> Floats:
     """K×D×M, as the kernels take them."""
-    table = np.empty((n_states, n_features, len(coefficients)))
-    for place, each in enumerate(coefficients):
+    table = np.empty((n_states, n_features, len(constants)))
+    for place, each in enumerate(constants):
         table[..., place : place + 1] = each
     return table

@@ -11,7 +11,7 @@ from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
 from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.emissions.special import deviance, digamma_gap, log_gap, log_peak
+from hmmx.emissions.special import deviance, digamma, digamma_gap, log_gap, log_peak, trigamma
 from hmmx.parameters.constraints import Bounds, Positive
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
@@ -19,14 +19,14 @@ from hmmx.sums import Statistics
 _NEWTON_STEPS = 5
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x, log_x), (shape, scale, log_mean, height, log_zero) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x, log_x), (shape, scale, log_mean, height, log_zero) = values, constants
     return np.where(x > 0, height - log_x - deviance(shape, x / scale, log_mean - log_x), log_zero)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
+def _terms(values: Values, constants: Values) -> Values:
     """Relative to the present mean, so that a narrow state far from 0 keeps its digits."""
-    (x,), (shape, scale, _, _, _) = values, coefficients
+    (x,), (shape, scale, _, _, _) = values, constants
     relative, (zeros, amounts) = x / (shape * scale), zeros_and_amounts(x)
     return zeros, amounts, relative, np.where(x > 0, log_gap(relative), 0.0)
 
@@ -49,7 +49,7 @@ class Gamma(Amounts):
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         shapes, scales = self.over_time(self.shapes), self.over_time(self.scales)
         log_shapes, (log_zero, log_amount) = np.log(shapes), self.log_shares()
         heights = log_peak(shapes) + log_shapes + log_amount
@@ -114,9 +114,7 @@ def _shapes_for(gaps: Floats) -> Floats:
 
 
 def _inverse_digamma(y: Floats) -> Floats:
-    from scipy.special import digamma, zeta
-
     k = np.where(y > -2.22, np.exp(y) + 0.5, -1 / (np.minimum(y, -2.22) + np.euler_gamma))
     for _ in range(_NEWTON_STEPS):
-        k -= (digamma(k) - y) / zeta(2, k)
+        k -= (digamma(k) - y) / trigamma(k)
     return k

@@ -14,7 +14,7 @@ from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, least_spreads
 from hmmx.errors import HMMError, suggestion
-from hmmx.normal import normal_coefficients, normal_log_density
+from hmmx.normal import normal_constants, normal_log_density
 from hmmx.parameters.constraints import Bounds, Constraint, Covariance, Positive, Real
 from hmmx.parameters.derivatives import Derivatives
 from hmmx.parameters.rules import PseudoData, Rules
@@ -28,14 +28,14 @@ _COVARIANCE = Covariance()
 _KINDS = ("diagonal", "full", "spherical", "tied")
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x,), (centre, sharpness, peak) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x,), (centre, sharpness, peak) = values, constants
     return normal_log_density(x, centre, sharpness, peak)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
+def _terms(values: Values, constants: Values) -> Values:
     """Moments about the present means, which keep their digits under any offset."""
-    (x,), (centre, _, _) = values, coefficients
+    (x,), (centre, _, _) = values, constants
     return x - centre, (x - centre) * (x - centre)
 
 
@@ -129,8 +129,8 @@ class Gaussian(Expressed):
         variances = self.table(self.spreads)
         return variances.repeat(self.n_features // variances.shape[1], axis=1)
 
-    def coefficients(self) -> Values:
-        return normal_coefficients(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
+    def constants(self) -> Values:
+        return normal_constants(self.over_time(self.means), np.sqrt(self.diagonals)[..., None])
 
     @cached_property
     def _joint(self) -> correlated.Normals:
@@ -195,6 +195,13 @@ class Gaussian(Expressed):
         if self.is_correlated:
             return self._joint.statistics(encoded, posteriors)
         return super().statistics(encoded, posteriors)
+
+    def compiled_sums(self, encoded: Floats, posteriors: Floats) -> Statistics:
+        """With states across the lanes, which for such light terms is up to twice as quick."""
+        from hmmx.emissions.kernels.sums import centred_moments
+
+        count, total, squares = centred_moments(encoded, posteriors, self.table(self.means))
+        return {"count": count, "total": total, "squares": squares}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         means, squares, counts = normal_update.recentre(self, statistics, rules)

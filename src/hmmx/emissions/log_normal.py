@@ -11,19 +11,19 @@ from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
 from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import IDENTITY
 from hmmx.emissions.numeric import Extent, standardise
-from hmmx.normal import normal_coefficients, normal_log_density
+from hmmx.normal import normal_constants, normal_log_density
 from hmmx.parameters.constraints import Bounds, Positive, Real
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x, log_x), (centre, sharpness, peak, log_zero) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x, log_x), (centre, sharpness, peak, log_zero) = values, constants
     return np.where(x > 0, normal_log_density(log_x, centre, sharpness, peak) - log_x, log_zero)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
-    (x, log_x), (centre, _, _, _) = values, coefficients
+def _terms(values: Values, constants: Values) -> Values:
+    (x, log_x), (centre, _, _, _) = values, constants
     deviation, (zeros, amounts) = np.where(x > 0, log_x - centre, 0.0), zeros_and_amounts(x)
     return zeros, amounts, deviation, deviation * deviation
 
@@ -43,9 +43,9 @@ class LogNormal(Amounts):
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         locations, scales = self.over_time(self.locations), self.over_time(self.scales)
-        centres, sharpness, peaks = normal_coefficients(locations, scales)
+        centres, sharpness, peaks = normal_constants(locations, scales)
         log_zero, log_amount = self.log_shares()
         return centres, sharpness, peaks + log_amount, log_zero
 

@@ -16,6 +16,7 @@ from hmmx.emissions.numeric import (
     Extent,
     encode_counts,
     greatest,
+    has_gaps,
     refuse_partial_rows,
     standardise,
     tails_of,
@@ -41,8 +42,8 @@ def _peak(values: Values, _: Values) -> Floats:
     return log_peak_of_count(x, log_x)
 
 
-def _deviance(values: Values, coefficients: Values) -> Floats:
-    (x, log_x), (mean, log_mean) = values, coefficients
+def _deviance(values: Values, constants: Values) -> Floats:
+    (x, log_x), (mean, log_mean) = values, constants
     return deviance(x, mean, log_x - log_mean)
 
 
@@ -89,6 +90,8 @@ class Multinomial(Emissions):
             table = score(self._counts, x)
             table -= score(self._sums, trials)
             return table
+        if has_gaps(trials):  # A missing row says as little as one of no trials.
+            x, trials = np.fmax(x, 0), np.fmax(trials, 0)
         # Each row's own total is the rate that cancels least. Deviances grow in step with it.
         sizes, means = np.maximum(trials, 1) / most, most * self.probabilities[..., None]
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -170,13 +173,13 @@ def _poisson(rates: Floats) -> Poisson:
     return family
 
 
-def _summed(expression: Expression, x: Floats, coefficients: Values, is_compiled: bool) -> Floats:
+def _summed(expression: Expression, x: Floats, constants: Values, is_compiled: bool) -> Floats:
     """T×K: the sum over the features."""
-    n_states, n_features, _ = coefficients[0].shape
+    n_states, n_features, _ = constants[0].shape
     if not is_compiled:
-        found: Floats = expression.evaluate(x.T, coefficients)
+        found: Floats = expression.evaluate(x.T, constants)
         sums: Floats = found.reshape(n_states, n_features, len(x)).sum(axis=1)
         return sums.T
     from hmmx.emissions.kernels import expressions
 
-    return expressions.table(expression, x, packed(coefficients, n_states, n_features))
+    return expressions.table(expression, x, packed(constants, n_states, n_features))

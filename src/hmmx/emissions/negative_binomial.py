@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.counts import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers, with_log_and_peak
+from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, digamma_gap, log_gap, log_peak
@@ -19,27 +20,42 @@ _LEAST_SIZE = 1e-6
 _LEAST_EXCESS = 1e-6  # With a variance this close to its mean, a state is Poisson.
 
 
-class NegativeBinomial(WholeNumbers):
+def _log_density(values: Values, constants: Values) -> Floats:
+    """size / trials times the binomial probability of `size` successes and x failures."""
+    (x, log_x, peak), (mean, size, log_mean, height, _, _) = values, constants
+    scale = (x + size) / (mean + size)
+    log_scale = np.log(scale)
+    of_successes = deviance(size, scale * size, 0.0 - log_scale)
+    of_failures = deviance(x, scale * mean, log_x - log_mean - log_scale)
+    densities: Floats = height + peak - log_peak(x + size) - log_scale - of_successes - of_failures
+    return densities
+
+
+def _terms(values: Values, constants: Values) -> Values:
+    """The count, and the first two derivatives by the size."""
+    (x,), (mean, size, _, _, gap, gap_slope) = values, constants
+    (gaps, gap_slopes), excess = digamma_gap(x + size), (x - mean) / (mean + size)
+    slope = gap - gaps - log_gap((x + size) / (mean + size))
+    return x, slope, gap_slope - gap_slopes + excess * excess / (x + size)
+
+
+class NegativeBinomial(WholeNumbers, Expressed):
     """Counts with mean μ = `means[i]` and variance μ + μ² / `sizes[i]`. Both are K or K×D."""
 
     family = "negative_binomial"
     link = LOG
     constraints = {"means": NonNegative(), "sizes": Positive(_LEAST_SIZE)}
+    density = Expression(_log_density, with_log_and_peak)
+    summands = Expression(_terms, names=("total", "slope", "curvature"))
 
     def __init__(self, means: Any, sizes: Any) -> None:
         self.means = self.per_feature("means", means)
         self.sizes = self.per_feature("sizes", sizes)
 
-    def log_densities(self, x: Floats) -> Floats:
-        # size / trials times the binomial probability of `size` successes and x failures.
+    def constants(self) -> Values:
         means, sizes = self.over_time(self.means), self.over_time(self.sizes)
-        trials = x + sizes
-        scale = trials / (means + sizes)
-        peaks = log_peak(sizes) + log_peak(x) - log_peak(trials) - np.log1p(x / sizes)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            log_scale = np.log(scale)
-            of_failures = deviance(x, scale * means, np.log(x) - np.log(means) - log_scale)
-            return peaks - deviance(sizes, scale * sizes, -log_scale) - of_failures
+        heights = log_peak(sizes) - np.log1p(means / sizes)
+        return means, sizes, np.log(means), heights, *digamma_gap(sizes)
 
     def predictor_derivatives(self, x: Floats) -> tuple[Floats, Floats]:
         means, sizes = self.over_time(self.means), self.over_time(self.sizes)
@@ -60,17 +76,6 @@ class NegativeBinomial(WholeNumbers):
 
         means, sizes = self.over_time(self.means), self.over_time(self.sizes)
         return stats.nbinom(sizes, sizes / (sizes + means))
-
-    def terms(self, x: Floats) -> dict[str, Floats]:
-        means, sizes = self.over_time(self.means), self.over_time(self.sizes)
-        (gap, gap_slope), (gaps, gap_slopes) = digamma_gap(sizes), digamma_gap(x + sizes)
-        return {
-            "total": x,
-            "slope": gap - gaps - log_gap((x + sizes) / (means + sizes)),
-            "curvature": gap_slope
-            - gap_slopes
-            + ((x - means) / (means + sizes)) ** 2 / (x + sizes),
-        }
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         means = rules.mean("means", statistics["total"], statistics["count"], self.means)

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
-from hmmx.emissions.counts import WholeNumbers
+from hmmx.emissions.counts import WholeNumbers, with_log_and_peak
 from hmmx.emissions.expressions import Expressed, Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, greatest, standardise
-from hmmx.emissions.special import deviance, log_factorial, log_peak_of_count
+from hmmx.emissions.special import deviance, log_factorial
 from hmmx.parameters.constraints import NonNegative
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import PseudoData, Rules
@@ -24,18 +24,13 @@ def _with_log_factorial(x: Floats, _: Values) -> Values:
     return x, log_factorial(x)
 
 
-def _textbook_log_density(values: Values, coefficients: Values) -> Floats:
-    (x, log_factorials), (rate, log_rate) = values, coefficients
+def _textbook_log_density(values: Values, constants: Values) -> Floats:
+    (x, log_factorials), (rate, log_rate) = values, constants
     return np.where(x > 0, x * log_rate, 0.0) - rate - log_factorials
 
 
-def _with_log_and_peak(x: Floats, _: Values) -> Values:
-    log_x = np.log(x)
-    return x, log_x, log_peak_of_count(x, log_x)
-
-
-def _centred_log_density(values: Values, coefficients: Values) -> Floats:
-    (x, log_x, peak), (rate, log_rate) = values, coefficients
+def _centred_log_density(values: Values, constants: Values) -> Floats:
+    (x, log_x, peak), (rate, log_rate) = values, constants
     return peak - deviance(x, rate, log_x - log_rate)
 
 
@@ -44,13 +39,14 @@ def _terms(values: Values, _: Values) -> Values:
 
 
 _TEXTBOOK = Expression(_textbook_log_density, _with_log_factorial)
-_CENTRED = Expression(_centred_log_density, _with_log_and_peak)
+_CENTRED = Expression(_centred_log_density, with_log_and_peak)
 
 
 class Poisson(WholeNumbers, Expressed):
     """Counts with mean `rates[i]` in state i: K rates, or K×D for independent counts."""
 
     family = "poisson"
+    is_simple = True
     link = LOG
     mean_parameter = "rates"
     constraints = {"rates": NonNegative()}
@@ -64,7 +60,7 @@ class Poisson(WholeNumbers, Expressed):
     def density(self) -> Expression:  # type: ignore[override]
         return _TEXTBOOK if greatest(self.rates) <= _LOW_RATE else _CENTRED
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         rates = self.over_time(self.rates)
         return rates, np.log(rates)
 

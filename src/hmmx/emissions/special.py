@@ -1,7 +1,7 @@
 """Pieces of log densities, arranged so that large counts and shapes cost no digits.
 
 n log λ − λ − log n! subtracts huge terms when n is large. As `log_peak` less `deviance`,
-both parts are small. An `Expression` may call any of these but `log_peak` and `digamma_gap`.
+both parts are small. An `Expression` may call any of these.
 """
 
 import math
@@ -13,6 +13,7 @@ from hmmx.arrays import Floats
 
 _STIRLING_FROM = 32.0
 _LOG_2PI = math.log(2 * math.pi)
+_LEAST = math.ulp(0)
 _N_LISTED = 1024.0
 _LOG_FACTORIALS: Floats = np.array([math.lgamma(n + 1) for n in range(int(_N_LISTED))])
 _LARGE_RATE = 100.0  # Below this, n log(n / λ) is too small for its rounding to matter.
@@ -20,14 +21,13 @@ _LARGE_RATE = 100.0  # Below this, n log(n / λ) is too small for its rounding t
 
 def log_peak(n: Floats) -> Floats:
     """n log n − n − log n!, the Poisson log probability of n at rate n. It takes any n ≥ 0."""
-    from scipy.special import gammaln, xlogy
-
-    small = np.minimum(n, _STIRLING_FROM)
-    peaks: Floats = xlogy(small, small) - small - gammaln(small + 1)
-    if not np.count_nonzero(is_large := n > _STIRLING_FROM):
-        return peaks
-    large = np.maximum(n, _STIRLING_FROM)
-    return np.where(is_large, _stirling(large, np.log(large)), peaks)
+    log_n = np.log(np.maximum(n, _LEAST))
+    if not np.count_nonzero(n <= _STIRLING_FROM):
+        return _stirling(n, log_n)
+    peaks = n * log_n - n - gammaln(n + 1.0)
+    if np.count_nonzero(n > _STIRLING_FROM):
+        peaks = np.where(n > _STIRLING_FROM, _stirling(np.maximum(n, 1.0), log_n), peaks)
+    return peaks
 
 
 def log_peak_of_count(n: Floats, log_n: Floats) -> Floats:
@@ -38,7 +38,7 @@ def log_peak_of_count(n: Floats, log_n: Floats) -> Floats:
 
 def log_factorial(n: Floats) -> Floats:
     logs = _listed_log_factorial(n)
-    if np.any(n > _N_LISTED - 1):
+    if np.count_nonzero(n > _N_LISTED - 1):
         log_n = np.log(n)
         logs = np.where(n < _N_LISTED, logs, n * (log_n - 1.0) - _stirling(n, log_n))
     return logs
@@ -63,9 +63,10 @@ def deviance(counts: Floats, rates: Floats, log_ratios: Floats) -> Floats:
     `log_ratios` is log n − log λ. The caller has those logs already, and mostly they will do.
     """
     excess = counts - rates
-    if np.any(rates > _LARGE_RATE):
-        cancels = (rates > _LARGE_RATE) & (np.abs(excess) < 0.5 * rates)
-        log_ratios = np.where(cancels, np.log1p(excess / rates), log_ratios)
+    if np.count_nonzero(rates > _LARGE_RATE):
+        share = excess / (counts + rates)
+        cancels = (rates > _LARGE_RATE) & (np.abs(share) < 1 / 6)
+        log_ratios = np.where(cancels, 2.0 * np.arctanh(share), log_ratios)
     return np.where(counts == 0, rates, counts * log_ratios - excess)
 
 
@@ -77,13 +78,33 @@ def log_gap(ratios: Floats) -> Floats:
 
 def digamma_gap(z: Floats) -> tuple[Floats, Floats]:
     """log z − ψ(z), and its slope. For large z the difference would cancel, so a series is used."""
-    from scipy.special import digamma, zeta
-
-    inverse = 1 / np.maximum(z, _STIRLING_FROM)
-    r = inverse**2
-    gaps = inverse / 2 + r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r / 240)))
-    slopes = -r * (1 / 2 + inverse * (1 / 6 - r * (1 / 30 - r * (1 / 42 - r / 30))))
+    inverse = 1.0 / np.maximum(z, _STIRLING_FROM)
+    r = inverse * inverse
+    gaps = 0.5 * inverse + r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r * (1 / 240))))
+    slopes = r * (inverse * (r * (1 / 30 - r * (1 / 42 - r * (1 / 30))) - 1 / 6) - 0.5)
     is_small = z < _STIRLING_FROM
-    small = z[is_small]
-    gaps[is_small], slopes[is_small] = np.log(small) - digamma(small), 1 / small - zeta(2, small)
+    if np.count_nonzero(is_small):
+        gaps = np.where(is_small, np.log(z) - digamma(z), gaps)
+        slopes = np.where(is_small, 1.0 / z - trigamma(z), slopes)
     return gaps, slopes
+
+
+# SciPy's special functions take a while to import, so that waits until one is called.
+
+
+def gammaln(x: Floats) -> Floats:
+    from scipy import special
+
+    return special.gammaln(x)
+
+
+def digamma(x: Floats) -> Floats:
+    from scipy import special
+
+    return special.digamma(x)
+
+
+def trigamma(x: Floats) -> Floats:
+    from scipy import special
+
+    return special.zeta(2, x)

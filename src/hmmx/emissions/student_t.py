@@ -19,16 +19,16 @@ from hmmx.sums import Statistics
 _DEGREES = Bounds(0.1, 1e6)  # At the top, a state is normal.
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x,), (location, scale, degrees, peak) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x,), (location, scale, degrees, peak) = values, constants
     z = (x - location) / scale
     densities: Floats = peak - 0.5 * (degrees + 1.0) * np.log1p(z * z * (1.0 / degrees))
     return densities
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
+def _terms(values: Values, constants: Values) -> Values:
     """A t is a normal whose precision is random, and `precision` is its expected value given x."""
-    (x,), (location, scale, degrees, _) = values, coefficients
+    (x,), (location, scale, degrees, _) = values, constants
     z = (x - location) / scale
     precision = (degrees + 1.0) / (degrees + z * z)
     doubt = (1.0 - precision) * (1.0 - precision) * (1.0 / (degrees + 1.0))
@@ -55,7 +55,7 @@ class StudentT(Expressed):
         self.scales = self.per_feature("scales", scales)
         self.degrees_of_freedom = self.per_feature("degrees_of_freedom", degrees_of_freedom)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         scales, degrees = self.over_time(self.scales), self.over_time(self.degrees_of_freedom)
         half = degrees / 2
         # log Γ(half + ½) − log Γ(half) − ½ log half, which tends to 0.

@@ -19,13 +19,13 @@ _NEWTON_STEPS = 4
 _LARGE_CONCENTRATION = 1e4
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x,), (mean, concentration, peak) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x,), (mean, concentration, peak) = values, constants
     return peak - concentration * versine(x - mean)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
-    (x,), (mean, _, _) = values, coefficients
+def _terms(values: Values, constants: Values) -> Values:
+    (x,), (mean, _, _) = values, constants
     return np.sin(x - mean), versine(x - mean)
 
 
@@ -37,7 +37,7 @@ class VonMises(Angles):
     density = Expression(_log_density)
     summands = Expression(_terms, names=("sines", "versines"))
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         from scipy.special import i0e
 
         concentrations = self.over_time(self.concentrations)

@@ -11,18 +11,19 @@ from hmmx.emissions.amounts import Amounts, with_log, zeros_and_amounts
 from hmmx.emissions.expressions import Expression, Values
 from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
+from hmmx.emissions.special import gammaln
 from hmmx.parameters.constraints import Bounds, Positive
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x, log_x), (shape, log_scale, height, log_zero) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x, log_x), (shape, log_scale, height, log_zero) = values, constants
     log_hazard = shape * (log_x - log_scale)
     return np.where(x > 0, height - log_x + log_hazard - np.exp(log_hazard), log_zero)
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
-    (x, log_x), (shape, log_scale, _, _) = values, coefficients
+def _terms(values: Values, constants: Values) -> Values:
+    (x, log_x), (shape, log_scale, _, _) = values, constants
     log_hazard, (zeros, amounts) = shape * (log_x - log_scale), zeros_and_amounts(x)
     logs, hazard = np.where(x > 0, log_hazard, 0.0), np.where(x > 0, np.exp(log_hazard), 0.0)
     return zeros, amounts, logs, hazard, hazard * logs, hazard * logs * logs
@@ -45,21 +46,17 @@ class Weibull(Amounts):
         self.scales = self.per_feature("scales", scales)
         self.read_zero_masses(zero_masses)
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         shapes, (log_zero, log_amount) = self.over_time(self.shapes), self.log_shares()
         return shapes, np.log(self.over_time(self.scales)), np.log(shapes) + log_amount, log_zero
 
     def with_means(self, means: Floats) -> Self:
-        from scipy.special import gammaln
-
         return self.unchecked(scales=means * np.exp(-gammaln(1 + 1 / self.shapes)))
 
     def sample_above_zero(self, states: Integers, rng: np.random.Generator) -> Floats:
         return self.scales[states] * rng.weibull(self.shapes[states])
 
     def moments_above_zero(self) -> tuple[Floats, Floats]:
-        from scipy.special import gammaln
-
         first, second = gammaln(1 + 1 / self.shapes), gammaln(1 + 2 / self.shapes)
         with np.errstate(over="ignore"):
             means = self.scales * np.exp(first)

@@ -31,14 +31,14 @@ def _squared_distance(versines: Floats, rho: Floats) -> Floats:
     return (1.0 - rho) * (1.0 - rho) + 2.0 * rho * versines
 
 
-def _log_density(values: Values, coefficients: Values) -> Floats:
-    (x,), (mean, rho, height) = values, coefficients
+def _log_density(values: Values, constants: Values) -> Floats:
+    (x,), (mean, rho, height) = values, constants
     densities: Floats = height - np.log(_squared_distance(versine(x - mean), rho))
     return densities
 
 
-def _terms(values: Values, coefficients: Values) -> Values:
-    (x,), (mean, rho, _) = values, coefficients
+def _terms(values: Values, constants: Values) -> Values:
+    (x,), (mean, rho, _) = values, constants
     versines = versine(x - mean)
     weight = 1.0 / _squared_distance(versines, rho)
     return weight, weight * np.sin(x - mean), weight * versines
@@ -52,7 +52,7 @@ class WrappedCauchy(Angles):
     density = Expression(_log_density)
     summands = Expression(_terms, names=("weight", "sines", "versines"))
 
-    def coefficients(self) -> Values:
+    def constants(self) -> Values:
         rho = self.over_time(self.concentrations)
         return self.over_time(self.means), rho, np.log((1 - rho) * (1 + rho) / (2 * math.pi))
 

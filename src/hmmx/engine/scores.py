@@ -19,7 +19,7 @@ from hmmx.engine.kernels.scoring import write_logs
 from hmmx.engine.memory import fill_in_blocks, read_only, scratch
 from hmmx.engine.simd.columns import room_for
 from hmmx.engine.simd.lanes import N_LANES, TILE
-from hmmx.normal import normal_coefficients
+from hmmx.normal import normal_constants
 
 _CELLS_PER_CALL = 1 << 20  # Python sees Ctrl-C only between calls.
 _STEPS = read_only(np.arange(1 << 15), np.int64)
@@ -112,7 +112,7 @@ class NormalScores:
         """The `parameters` for K×D moments."""
         n_states, n_features = means.shape
         padded = np.zeros((n_states + -n_states % TILE, 3, n_features))
-        padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = normal_coefficients(
+        padded[:n_states, 0], padded[:n_states, 1], padded[:n_states, 2] = normal_constants(
             means, np.sqrt(variances)
         )
         return read_only(padded.reshape(-1, TILE, 3, n_features).swapaxes(1, 3).reshape(1, -1))

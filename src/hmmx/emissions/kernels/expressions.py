@@ -24,11 +24,11 @@ _MOST_VALUES = 8  # That an expression may make of an observation.
 _NANOSECONDS_A_CELL = 0.6
 
 
-def table(expression: Expression, x: Floats, coefficients: Floats) -> Floats:
-    """T×K: the sum over the features that are not NaN. The coefficients are K×D×M."""
-    n_states, n_features, n_coefficients = coefficients.shape
-    fill, x = _table_kernel(expression, n_coefficients), read_only(x.reshape(len(x), n_features))
-    result, flat = np.empty((len(x), n_states)), coefficients.reshape(1, -1)
+def table(expression: Expression, x: Floats, constants: Floats) -> Floats:
+    """T×K: the sum over the features that are not NaN. The constants are K×D×M."""
+    n_states, n_features, n_constants = constants.shape
+    fill, x = _table_kernel(expression, n_constants), read_only(x.reshape(len(x), n_features))
+    result, flat = np.empty((len(x), n_states)), constants.reshape(1, -1)
 
     def part(start: int, stop: int) -> None:
         fill(x, start, stop, flat, scratch("expression", 1, room_for(n_states) * N_LANES), result)
@@ -37,11 +37,11 @@ def table(expression: Expression, x: Floats, coefficients: Floats) -> Floats:
     return result
 
 
-def sums(expression: Expression, x: Floats, posteriors: Floats, coefficients: Floats) -> Floats:
+def sums(expression: Expression, x: Floats, posteriors: Floats, constants: Floats) -> Floats:
     """(1 + terms)×K×D: the sums of the posteriors, and of them times each term, without gaps."""
-    n_states, n_features, n_coefficients = coefficients.shape
-    add, x = _sums_kernel(expression, n_coefficients), read_only(x.reshape(len(x), n_features))
-    posteriors, flat = read_only(posteriors.reshape(len(x), n_states)), coefficients.reshape(1, -1)
+    n_states, n_features, n_constants = constants.shape
+    add, x = _sums_kernel(expression, n_constants), read_only(x.reshape(len(x), n_features))
+    posteriors, flat = read_only(posteriors.reshape(len(x), n_states)), constants.reshape(1, -1)
 
     def part(start: int, stop: int) -> Floats:
         found = np.zeros((1 + len(expression.names), n_states, n_features))
@@ -54,23 +54,23 @@ def sums(expression: Expression, x: Floats, posteriors: Floats, coefficients: Fl
 
 
 @cache
-def _table_kernel(expression: Expression, n_coefficients: int) -> Callable[..., None]:
+def _table_kernel(expression: Expression, n_constants: int) -> Callable[..., None]:
     function, prepare = on_lanes(expression.function), on_lanes(expression.prepare)
-    like = (0.0,) * n_coefficients
+    like = (0.0,) * n_constants
 
     @kernel_for(expression.function, expression.prepare)
     def fill(x: Floats, start: int, stop: int, flat: Floats, memory: Floats, out: Floats) -> None:
         n_states, n_features, zero = out.shape[1], x.shape[1], full_like(_LANES, 0.0)
-        totals, coefficients = column_of(zero, memory), column_of(0.0, flat)
+        totals, constants = column_of(zero, memory), column_of(0.0, flat)
         for first in range(start, stop, N_LANES):
             steps = minimum(first + lane_numbers(zero), stop - 1)
             for state in range(n_states):
                 totals[state] = zero
             for feature in range(n_features):
                 seen = take(x, steps * n_features + feature)
-                values = prepare(seen, read_tuple(coefficients, like))
+                values = prepare(seen, read_tuple(constants, like))
                 for state in range(n_states):
-                    own = coefficients + (state * n_features + feature) * len(like)
+                    own = constants + (state * n_features + feature) * len(like)
                     found = function(values, read_tuple(own, like))
                     totals[state] += where(seen == seen, found, 0.0)
             scatter(totals, out, steps)
@@ -79,9 +79,9 @@ def _table_kernel(expression: Expression, n_coefficients: int) -> Callable[..., 
 
 
 @cache
-def _sums_kernel(expression: Expression, n_coefficients: int) -> Callable[..., None]:
+def _sums_kernel(expression: Expression, n_constants: int) -> Callable[..., None]:
     function, prepare = on_lanes(expression.function), on_lanes(expression.prepare)
-    like = (0.0,) * n_coefficients
+    like = (0.0,) * n_constants
 
     @kernel_for(expression.function, expression.prepare)
     def add(
@@ -94,8 +94,8 @@ def _sums_kernel(expression: Expression, n_coefficients: int) -> Callable[..., N
         out: Floats,
     ) -> None:
         _, n_states, n_features = out.shape
-        zero, coefficients = full_like(_LANES, 0.0), column_of(0.0, flat)
-        shared = read_tuple(coefficients, like)
+        zero, constants = full_like(_LANES, 0.0), column_of(0.0, flat)
+        shared = read_tuple(constants, like)
         example = prepare(zero, shared)
         nothing = zeros_like(function(example, shared))
         weights = column_of(zero, memory)
@@ -113,9 +113,7 @@ def _sums_kernel(expression: Expression, n_coefficients: int) -> Callable[..., N
                     presence[vector] = where((seen == seen) & (steps < stop), 1.0, 0.0)
                     write_tuple(prepared + vector * len(example), prepare(seen, shared))
                 for state in range(n_states):
-                    own = read_tuple(
-                        coefficients + (state * n_features + feature) * len(like), like
-                    )
+                    own = read_tuple(constants + (state * n_features + feature) * len(like), like)
                     count, totals = zero, nothing
                     for vector in range(n_vectors):
                         weight = weights[vector * n_states + state] * presence[vector]

@@ -1,21 +1,29 @@
-"""The NumPy functions that an `Expression` may call, under the same names, for lanes.
+"""The functions of NumPy and SciPy that an `Expression` may call, under the same names, for lanes.
 
-Each is right to a few units in the last place. A NaN gives nonsense, but does no harm.
+Each is right to a few units in the last place, or as it says. A NaN gives nonsense, but no fault.
 """
 
 import math
 
-from hmmx.arrays import Floats
 from hmmx.engine.kernels import elementary
 from hmmx.engine.simd import columns
 from hmmx.engine.simd.compiler import inlined
-from hmmx.engine.simd.lanes import Lanes, from_bits, maximum, minimum, to_bits, to_integer, where
-from hmmx.engine.simd.lanes import any_lane as any
+from hmmx.engine.simd.lanes import (
+    Lanes,
+    any_lane,
+    from_bits,
+    maximum,
+    minimum,
+    to_bits,
+    to_integer,
+    where,
+)
 
-__all__ = ["abs", "any", "exp", "inf", "intp", "log", "log1p", "sin", "take"]
-__all__ += ["maximum", "minimum", "where"]
+__all__ = ["abs", "arctanh", "count_nonzero", "digamma", "exp", "gammaln", "intp", "log", "log1p"]
+__all__ += ["maximum", "minimum", "sin", "take", "trigamma", "where"]
 
-inf, intp = math.inf, to_integer
+count_nonzero = any_lane  # Only whether it is 0 is right.
+intp, take = to_integer, columns.take
 
 _SHIFT = 64.0  # In binary orders. It brings the least and the greatest floats into normal range.
 _LOG_OF_OVERFLOW, _LOG_OF_UNDERFLOW = 710.0, -710.0
@@ -25,18 +33,17 @@ _BITS_OF_ONE = 1023 << 52
 _PI_FIRST = math.floor(math.pi * 2**24) / 2**24
 _PI_SECOND = math.pi - _PI_FIRST
 _PI_THIRD = 1.2246467991473532e-16
+_ARCTANH_SERIES = tuple(1 / n for n in range(1, 21, 2))
 _SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11))
+_SERIES_FROM = 10  # The gamma function is stepped up by so much, to where its series converge.
+_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6)
+_DIGAMMA_SERIES = tuple(each / (2 * n + 2) for n, each in enumerate(_BERNOULLI))
+_GAMMALN_SERIES = tuple(each / (2 * n + 1) for n, each in enumerate(_DIGAMMA_SERIES))
 
 
 @inlined
 def abs(x: Lanes) -> Lanes:
     return from_bits(to_bits(x) & (2**63 - 1))
-
-
-@inlined
-def take(table: Floats, indices: Lanes) -> Lanes:
-    """The indices are not checked."""
-    return columns.take(table, indices)
 
 
 @inlined
@@ -56,6 +63,12 @@ def log1p(x: Lanes) -> Lanes:
 
 
 @inlined
+def arctanh(x: Lanes) -> Lanes:
+    """Only for |x| ≤ 1/6."""
+    return x * elementary.polynomial(x * x, _ARCTANH_SERIES)
+
+
+@inlined
 def exp(x: Lanes) -> Lanes:
     within = minimum(maximum(x, _LOG_OF_UNDERFLOW), _LOG_OF_OVERFLOW)
     mantissa, exponent = elementary.split_exp(within)
@@ -71,3 +84,35 @@ def sin(x: Lanes) -> Lanes:
     rest = minimum(maximum(rest, -2.0), 2.0)  # Past 1e16 a float has no angle, but needs a sine.
     sign = from_bits((to_bits(biased) << 63) | _BITS_OF_ONE)
     return sign * rest * elementary.polynomial(rest * rest, _SINE_SERIES)
+
+
+@inlined
+def gammaln(x: Lanes) -> Lanes:
+    """For 0 < x < 1e20, to within the rounding of (x + 10) log(x + 10)."""
+    z, product = x + _SERIES_FROM, x
+    for n in range(1, _SERIES_FROM):
+        product = product * (x + n)
+    series = elementary.polynomial(1.0 / (z * z), _GAMMALN_SERIES) / z
+    return (z - 0.5) * log(z) - z + series - log(product * (1 / math.sqrt(2 * math.pi)))
+
+
+@inlined
+def digamma(x: Lanes) -> Lanes:
+    """For x > 0, to within the rounding of log(x + 10) + 1 / x."""
+    inverse = 1.0 / (x + _SERIES_FROM)
+    series = 0.5 + inverse * elementary.polynomial(inverse * inverse, _DIGAMMA_SERIES)
+    total = log(x + _SERIES_FROM) - inverse * series
+    for n in range(_SERIES_FROM):
+        total = total - 1.0 / (x + n)
+    return total
+
+
+@inlined
+def trigamma(x: Lanes) -> Lanes:
+    inverse = 1.0 / (x + _SERIES_FROM)
+    series = 0.5 + inverse * elementary.polynomial(inverse * inverse, _BERNOULLI)
+    total = inverse * (1.0 + inverse * series)
+    for n in range(_SERIES_FROM):
+        inverse = 1.0 / (x + n)
+        total = total + inverse * inverse
+    return total

@@ -8,7 +8,7 @@ from hmmx.engine.threads import parallel_map
 
 _Result = TypeVar("_Result")
 
-_NANOSECONDS_A_PART = 100_000  # Long beside the cost of a call, and of waking a thread.
+_NANOSECONDS_A_PART = 50_000  # Long beside the cost of a call, and of waking a thread.
 _NANOSECONDS_A_CELL_KEPT = 50
 _FEWEST_STEPS = 256
 

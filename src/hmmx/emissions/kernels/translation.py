@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from hmmx.emissions.kernels import lanewise
 from hmmx.engine.simd.compiler import inlined, kernel
@@ -20,6 +20,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 @cache
 def on_lanes(function: Any) -> Callable[..., Any]:
     """The twin of a function, which calls the twins of the functions that it calls."""
+    if function.__name__ in lanewise.__all__:  # It only hands on to SciPy.
+        return cast(Callable[..., Any], getattr(lanewise, function.__name__))
     twins = {name: on_lanes(each) for name, each in _callees(function).items()}
     twin = FunctionType(function.__code__, function.__globals__ | twins | {"np": lanewise})
     return inlined(twin)
@@ -45,6 +47,8 @@ def kernel_for(*functions: Callable[..., Any]) -> Callable[[_Function], _Functio
 
 
 def _callees(function: Any) -> dict[str, FunctionType]:
+    if function.__name__ in lanewise.__all__:
+        return {}
     named = {name: function.__globals__.get(name) for name in function.__code__.co_names}
     return {name: each for name, each in named.items() if isinstance(each, FunctionType)}
 
