@@ -14,9 +14,10 @@ from hmmx.engine.chain import BACKWARD, FORWARD, Chain
 from hmmx.engine.constant import Constant
 from hmmx.engine.driver import Attempt, Driver
 from hmmx.engine.kernels.forward_backward import add_edge_rows, smooth_pieces
-from hmmx.engine.kernels.pairs import NoPairs, Pairs
+from hmmx.engine.kernels.pairs import EdgePairs, NoPairs, Pairs
 from hmmx.engine.memory import scratch
 from hmmx.engine.outliers import sharpened
+from hmmx.engine.owned import smooth_by_owner
 from hmmx.engine.pairs import choose_keeper, one_matrix_at_each_step, whole_tiles
 from hmmx.engine.scores import Scores
 from hmmx.engine.threads import get_threads
@@ -69,6 +70,7 @@ def forward_backward(
     statistics: Statistics | None = None,
     pair_statistics: Statistics | None = None,
     by_sequence: bool = False,
+    owners: Integers | None = None,
 ) -> Expectations:
     """The likelihood and its derivatives. No table of posteriors is kept.
 
@@ -83,11 +85,13 @@ def forward_backward(
 
     `start` and `end` have the shapes of the chain's. With `by_sequence`, each is N×K, and one
     matrix's `transitions` are N×K×K, or N × edges if it is sparse.
+
+    With `owners`, for a `Listed` chain, every γ is summed over the states that have one owner.
     """
     if pair_statistics and isinstance(chain.moves, Constant):
         chain = chain.with_moves(one_matrix_at_each_step(chain.moves, offsets.item(-1)))
     driver = Driver(chain, scores, offsets, keeps_steps=True)
-    n_states, pieces = chain.n_states, driver.pieces
+    n_states, pieces = chain.n_states if owners is None else int(owners.max()) + 1, driver.pieces
     keeper = choose_keeper(driver, pair_statistics, by_sequence)
     piece_weights = np.ones(len(pieces.table))
     if weights is not None:
@@ -100,7 +104,12 @@ def forward_backward(
         job, origin = attempt.job, attempt.window.start
         rows = scratch("posteriors", attempt.window.stop - origin, n_states)
         pairs = keeper.begin(attempt)
-        if not _smooth(attempt, piece_weights, rows, pairs):
+        if owners is None:
+            is_sure = _smooth(attempt, piece_weights, rows, pairs)
+        else:
+            assert isinstance(pairs, EdgePairs)
+            is_sure = smooth_by_owner(attempt, owners, piece_weights, rows, pairs)
+        if not is_sure:
             return None
         outer = np.zeros((2, n_states))
         stop = add_edge_rows(pieces.table, job.order, origin, rows, outer)
@@ -132,7 +141,7 @@ def forward_backward(
     totals = driver.log_likelihoods()
     if sharper := sharpened(chain, scores, offsets, totals, _BOTH_WAYS):
         return forward_backward(
-            chain, sharper, offsets, weights, statistics, pair_statistics, by_sequence
+            chain, sharper, offsets, weights, statistics, pair_statistics, by_sequence, owners
         )
     start, end = outer
     if own_outer is not None:

@@ -149,13 +149,9 @@ class StayExpansion(Expansion):
         pair_statistics: Statistics | None = None,
     ) -> engine.Expectations:
         """Here the counts show whether a cut-off matters, with no need of a second chain."""
-
-        def by_state(start: int, stop: int, posteriors: Floats) -> object:
-            return statistics and statistics(start, stop, self.by_density(posteriors))
-
         ages, scores = self.ages, self.spread(own_scores)
         found = engine.forward_backward(
-            self.chain, scores, offsets, weights, statistics and by_state
+            self.chain, scores, offsets, weights, statistics, owners=ages.owners
         )
         counts, jumps = self._moves.counted(np.asarray(found.transitions))
         # Even a chance that is the same at every age has a gradient that is not.
@@ -165,7 +161,7 @@ class StayExpansion(Expansion):
             return self._doubled(is_short).forward_backward(
                 own_scores, offsets, weights, statistics
             )
-        return self._with_own_ends(found, StayCounts(*ages.tabulated(counts), jumps, ages.cutoffs))
+        return found._replace(transitions=StayCounts(*ages.tabulated(counts), jumps, ages.cutoffs))
 
     def for_stream(
         self, state: StreamState, own_scores: engine.Scores, length: int
