@@ -116,11 +116,6 @@ class Expansion:
             self.chain, own_scores, offsets, weights, statistics, pair_statistics
         )
 
-    def _with_own_ends(self, found: engine.Expectations, transitions: Any) -> engine.Expectations:
-        assert self.to_states is not None
-        start, end = self.to_states.sums(found.start), self.to_states.sums(found.end)
-        return found._replace(start=start, transitions=transitions, end=end)
-
 
 def started_at(log_start: Floats, entries: Integers, n_states: int) -> Floats:
     """The log start of a larger chain, in which the model's states begin at `entries`."""

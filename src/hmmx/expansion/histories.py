@@ -93,7 +93,8 @@ class HistoryExpansion(Expansion):
         shown = pair_statistics and of_own_moves
         found = super().forward_backward(own_scores, offsets, weights, statistics, shown)
         counts = None if found.transitions is None else self._as_own(found.transitions)
-        return self._with_own_ends(found, counts)
+        start, end = self.to_states.sums(found.start), self.to_states.sums(found.end)
+        return found._replace(start=start, transitions=counts, end=end)
 
     def _as_own(self, counts: Any) -> Any:
         """Counts for the edges between histories, in the shape of the model's own weights."""

@@ -3,7 +3,7 @@
 A model that gives no `longest` has stays of any length, so its cut-off must make no difference.
 Past the cut-off, one chain takes the highest chances of leaving and of staying that the law has at
 any later age, and another takes the lowest. Any path's true probability lies between its weights
-in the two. So where they agree on an answer it is exact, and where not, the cut-off is doubled.
+in the two. So where they agree on an answer it is exact, and where not, the cut-off is raised.
 """
 
 from __future__ import annotations
@@ -94,10 +94,10 @@ class StayExpansion(Expansion):
         twin._lay_out(cutoffs, bound)
         return twin
 
-    def _doubled(self, chosen: Booleans) -> Self:
+    def _raised(self, chosen: Booleans) -> Self:
         cutoffs = self.ages.cutoffs
         return self.cut_at(
-            np.where(chosen, np.maximum(2 * cutoffs, self._likely_cutoffs()), cutoffs)
+            np.where(chosen, np.maximum(cutoffs + cutoffs // 2 + 4, self._likely_cutoffs()), cutoffs)
         )
 
     def by_density(self, table: Floats) -> Floats:
@@ -138,7 +138,7 @@ class StayExpansion(Expansion):
             is_possible = np.isfinite(highest)
             if np.allclose(lowest[is_possible], highest[is_possible], _ROUNDING, _AGREEMENT):
                 return upper, answer
-            upper = upper._doubled(upper.is_cut)
+            upper = upper._raised(upper.is_cut)
 
     def forward_backward(
         self,
@@ -158,7 +158,7 @@ class StayExpansion(Expansion):
         passing = (counts.leave + counts.stay)[ages.lasts] * self._is_reached
         is_short = passing > _MOST_PASSING * (1 if weights is None else min(weights.max(), 1))
         if is_short.any() and found.log_likelihoods.min() > -np.inf:
-            return self._doubled(is_short).forward_backward(
+            return self._raised(is_short).forward_backward(
                 own_scores, offsets, weights, statistics
             )
         return found._replace(transitions=StayCounts(*ages.tabulated(counts), jumps, ages.cutoffs))
@@ -175,7 +175,7 @@ class StayExpansion(Expansion):
         passing = logs[:, self.ages.lasts] > np.maximum(negligible, _LOG_OF_NEGLIGIBLE_BELIEF)
         if steps.sum() == -np.inf or not (is_short := self.is_cut & passing.any(axis=0)).any():
             return self, state
-        wider, ages = self._doubled(is_short), self.ages
+        wider, ages = self._raised(is_short), self.ages
         if state.recent is not None:
             places = wider.ages.place_of(ages.owners, ages.ages, ages.is_first)
             recent = started_at(state.recent, places, wider.chain.n_states)

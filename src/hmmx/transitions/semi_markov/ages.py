@@ -105,7 +105,7 @@ class AgeMoves:
         )
         log_jumps = np.log(jumps[ages.owners[self._leaving], self._targets])
         logs = np.append(chances.stay[self._staying], chances.leave[self._leaving] + log_jumps)
-        self.listed = engine.Listed(edges, logs, memory=2 * int(ages.cutoffs.max()) + 32)
+        self.listed = engine.Listed(edges, logs, memory=3 * int(ages.cutoffs.max()) + 32)
 
     def counted(self, counts: Floats) -> tuple[Chances, Floats]:
         """From a count for each edge: the counts for each state here, and the K×K jumps."""
