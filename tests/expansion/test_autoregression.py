@@ -125,6 +125,8 @@ def test_the_published_models(name, moves):
         (lambda: hmmx.fit(X, hmmx.Gaussian.spec(ar=1), 2, durations=hmmx.Poisson), "one model"),
         (lambda: hmmx.Mixture([[1.0], [1.0]], [FAMILY]), "mixture"),
         (lambda: hmmx.pseudo_residuals(MODEL, X, "others"), "given the past"),
+        (lambda: hmmx.fit(X, MODEL, tied="ar"), "share already"),
+        (lambda: hmmx.fit(X, hmmx.Gaussian.spec(ar=3), 2, order_by="ar"), "unknown"),
         (lambda: hmmx.explain(MODEL, X), "autoregress"),
     ],
 )

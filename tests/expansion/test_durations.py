@@ -57,7 +57,7 @@ def test_the_cutoff_makes_no_difference_on_long_data():
     normal, law = hmmx.Gaussian([0, 3], [1, 1]), hmmx.Poisson([3, 6])
     model = HMM([0.5, 0.5], Durations(ALTERNATE, law), normal)
     x = model.sample(3000, rng=1).observations
-    x[1000:1090] = -6  # Only a stay far beyond the usual cut-off explains this.
+    x[1000:1090] = -20  # Only a stay far beyond the usual cut-off explains this.
     uncut = model.replace(transitions=Durations(ALTERNATE, law, longest=200))
     assert max(stop - start for _, start, stop in uncut.viterbi(x).segments()) > 40
     assert model.viterbi(x) == uncut.viterbi(x)
@@ -67,6 +67,9 @@ def test_the_cutoff_makes_no_difference_on_long_data():
     assert_allclose(model.stream().update(x), uncut.filter(x), atol=1e-9)
     forecasts = [each.forecast(x[:1060], 80).state_probabilities for each in (model, uncut)]
     assert_allclose(*forecasts, atol=1e-9)
+    x[2000] = 1e12  # Beside this, the totals cannot show whether a cut-off matters.
+    assert model.viterbi(x) == uncut.viterbi(x)
+    assert_allclose(model.smooth(x), uncut.smooth(x), atol=1e-8)
 
 
 @pytest.mark.parametrize("start", ["uniform", "stationary"])

@@ -97,7 +97,9 @@ class StayExpansion(Expansion):
     def _raised(self, chosen: Booleans) -> Self:
         cutoffs = self.ages.cutoffs
         return self.cut_at(
-            np.where(chosen, np.maximum(cutoffs + cutoffs // 2 + 4, self._likely_cutoffs()), cutoffs)
+            np.where(
+                chosen, np.maximum(cutoffs + cutoffs // 2 + 4, self._likely_cutoffs()), cutoffs
+            )
         )
 
     def by_density(self, table: Floats) -> Floats:
@@ -158,9 +160,7 @@ class StayExpansion(Expansion):
         passing = (counts.leave + counts.stay)[ages.lasts] * self._is_reached
         is_short = passing > _MOST_PASSING * (1 if weights is None else min(weights.max(), 1))
         if is_short.any() and found.log_likelihoods.min() > -np.inf:
-            return self._raised(is_short).forward_backward(
-                own_scores, offsets, weights, statistics
-            )
+            return self._raised(is_short).forward_backward(own_scores, offsets, weights, statistics)
         return found._replace(transitions=StayCounts(*ages.tabulated(counts), jumps, ages.cutoffs))
 
     def for_stream(

@@ -39,7 +39,7 @@ def forecast_moments(
     onward = np.eye(1 + order, k=-1)
     onward[0, 0], onward[1] = 1, np.append(0, family.ar)
     moments = np.empty((2, count, n_steps))
-    for step in range(n_steps):
+    for step in range(n_steps if count else 0):
         products = onward @ carried(products, step) @ onward.T
         chances, sums = products[..., 0, 0], products[..., 0, 1]
         products[..., 1, 1] += chances * family.variances

@@ -20,11 +20,16 @@ from hmmx.inference.posteriors import smoothed
 from hmmx.inference.problem import Model, Problem, generator, whole_number
 from hmmx.inference.results import Batch, Path, Paths
 
+_BLURRED = -1e8  # Below this, as after an outlier, a total may not show that a cut-off matters.
+
 
 def viterbi(model: Model, x: Any, labels: Any) -> Any:
     problem = Problem(model, x, labels)
     indices, log_joints = problem.solved(_best_path, itemgetter(1))
     problem.require_possible(log_joints)
+    if problem.expansion.may_be_inexact and log_joints.min(initial=0) < _BLURRED:
+        problem.make_exact()
+        indices, log_joints = problem.solved(_best_path, itemgetter(1))
     indices = problem.expansion.reported_paths(indices)
     if model.groups_of_states is not None:  # Other paths of states may give the same groups.
         log_joints = _log_joints(problem, indices[None])[:, 0]

@@ -16,7 +16,7 @@ from hmmx.parameters.reading import is_sparse
 
 def filtered(problem: Problem) -> Floats:
     problem.check_table("the filtered probabilities", is_projected=True)
-    problem.make_exact(engine.step_log_likelihoods)
+    problem.make_exact()
     project = projection.sums if (projection := problem.expansion.to_results) else None
     beliefs, totals = engine.beliefs(problem.chain, problem.scores, problem.offsets, False, project)
     problem.require_possible(totals, finished=False)

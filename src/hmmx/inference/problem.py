@@ -64,10 +64,13 @@ class Problem:
         self._use(expansion)
         return answer
 
-    def make_exact(self, question: Question[Floats] = engine.log_likelihoods) -> None:
-        """Raise any cut-off until these logs, and so the posteriors given them, are exact."""
+    def make_exact(self) -> None:
+        """Raise any cut-off until posteriors are exact.
+
+        It goes by each step's likelihood, since in the total one huge outlier would hide the rest.
+        """
         if self.expansion.may_be_inexact:
-            self.solved(question)
+            self.solved(engine.step_log_likelihoods)
 
     def answer(self, rows: Any) -> Any:
         """Something with a row for each step, in the form that the data came in."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmx.arrays import Floats
+from hmmx.data.alphabet import Alphabet
 from hmmx.emissions import Columns, Emissions
 from hmmx.errors import HMMError, suggestion
 
@@ -38,7 +39,9 @@ def check_order_by(order_by: object, emissions: Emissions, is_anonymous: bool) -
             "your values or labels give them. To change those, call reorder on the fitted model."
         )
     has_spread = any(key.name.startswith("spread") for key in _keys(emissions))
-    valid = ["level", *["spread"] * has_spread, *emissions.arrays()]
+    states, declared = Alphabet.numbered(emissions.n_states, "state"), emissions.declared()
+    by_state = [p for p, each in declared.items() if each.part.axes(each.name, states)[0] is states]
+    valid = ["level", *["spread"] * has_spread, *by_state]
     if order_by not in valid:
         raise HMMError(f"order_by={order_by!r:.60} is unknown. {suggestion(str(order_by), valid)}")
 

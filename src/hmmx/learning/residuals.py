@@ -26,7 +26,7 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
     if given not in _CONDITIONS:
         raise HMMError(f"given={given!r} is unknown. {suggestion(given, _CONDITIONS)}")
     problem = Problem(model, x)
-    problem.make_exact(engine.step_log_likelihoods)
+    problem.make_exact()
     problem.check_table("the weights of the states")
     emissions = problem.expansion.emissions
     if given == "others" and model.emissions.n_earlier_states:

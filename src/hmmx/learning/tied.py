@@ -59,6 +59,8 @@ def _is_place(given: Any) -> bool:
 def _across_states(parameters: NamedParameters, path: str, name: str, given: Any) -> Tie:
     part, own_name, values, constraint = parameters.declared[path]
     shape = part.table_shape(own_name)
+    if part.axes(own_name, parameters.states)[0] is not parameters.states:
+        raise HMMError(f"tied names {path}, which the states share already.")
     if values.shape != shape:
         raise HMMError(f"the rows of sparse {path} cannot be tied whole. Give a list of places.")
     is_flat = np.ndim(given) == 1 and np.asarray(given).dtype.kind in "biuf"

@@ -4,7 +4,6 @@ A row with no ties is a softmax. Where ties join entries, rows can no longer be 
 time. Each then gets a factor, and the factors are solved for together.
 """
 
-
 import numpy as np
 
 from hmmx.arrays import Floats, Integers
