@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+import hmmx
+
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -46,3 +48,16 @@ def test_the_recipes_do_what_they_say(tmp_path):
     assert "Fresh slips: 1. Errors only carried forward: 2." in words
     assert "HMM with 2 states and poisson emissions" in words
     assert (tmp_path / "segments.bed").read_text().split()[-2] == "50000"
+
+
+@pytest.mark.parametrize("language", ["toml", "json"])
+def test_the_model_files_on_their_page_load(language, tmp_path):
+    path = tmp_path / f"model.{language}"
+    for block in blocks_of(ROOT / "docs/model-format.md", language):
+        path.write_text(block, encoding="utf-8")
+        assert hmmx.load(path).n_states in (2, 3)
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    assert [name for name in hmmx.__all__ if not re.search(rf"`{name}\b", reference)] == []
