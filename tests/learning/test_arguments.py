@@ -116,3 +116,18 @@ def test_a_family_that_does_not_know_its_states_is_named():
 
     with pytest.raises(hmmx.HMMError, match="Stateless has no n_states"):
         MODEL.replace(emissions=Stateless())
+
+
+def test_a_fit_that_is_used_as_a_model_says_what_to_use():
+    fit = hmmx.fit([1, 3, 2], hmmx.Poisson, 1)
+    with pytest.raises(AttributeError, match=r"no 'viterbi', but its model has\. Use fit\.model"):
+        fit.viterbi([1])
+    with pytest.raises(AttributeError, match=r"Use fit\.model"):
+        hmmx.pseudo_residuals(fit, [1])
+    with pytest.raises(AttributeError, match="has no attribute 'vitrebi'"):
+        fit.vitrebi([1])
+
+
+def test_a_column_of_text_among_the_observations_may_be_a_spare_one():
+    with pytest.raises(hmmx.HMMError, match=r"'quarter'.*not an observation, leave it out"):
+        hmmx.fit({"quarter": ["Q1", "Q2"], "growth": [0.5, 1.0]}, hmmx.Gaussian, 1)

@@ -225,6 +225,8 @@ def _floats_by_step(steps: list[Any], within: str) -> Floats:
             rows[index] = np.array(step, np.float64)
         except (TypeError, ValueError, OverflowError):
             complaint = "is not a number. Use NaN or None for a missing value."
+            if within and not rows:
+                complaint += " If the column is not an observation, leave it out."
             raise StepError(f"{step!r:.60}{within}", index, complaint) from None
         if rows[index].shape != next(iter(rows.values())).shape:
             complaint = "differs in length from the first. Wrap several sequences in Sequences."

@@ -130,6 +130,13 @@ class Fit(Generic[Family]):
         """A copy to store or share. It has errors only if they have been asked for already."""
         return replace(self, _setting=self._setting.without_data())
 
+    if not TYPE_CHECKING:  # Type checkers would take any misspelt name for a real one.
+
+        def __getattr__(self, name: str) -> object:
+            if not name.startswith("_") and hasattr(vars(self).get("model"), name):
+                raise AttributeError(f"a Fit has no {name!r}, but its model has. Use fit.model.")
+            return object.__getattribute__(self, name)
+
     @cached_property
     def _wald(self) -> Wald:
         from hmmx.learning.uncertainty.wald import Wald
