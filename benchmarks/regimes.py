@@ -219,6 +219,8 @@ KINDS = {
     "Mixture": Kind(mixture, (2, 2), 400),
     "Columns": Kind(track, (2, 3), 400),
     **{name: Kind(partial(of_family, name), (2, 3), 400) for name in FAMILIES},
+    # In 400 steps, a rare state's row of symbols does not always pay for its parameters by BIC.
+    "Categorical": Kind(partial(of_family, "Categorical"), (2, 3), 1000),
     "Variance 1e-10 in 2%": Kind(burst(0.02, 0, 1e-10), (2, 2), 20_000),
     "5,000 steps observed": Kind(mostly_missing, (2, 3), 200_000),
     "One burst of 0.1%": Kind(burst(0.001), (2, 2), 1_000_000),
