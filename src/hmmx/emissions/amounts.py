@@ -14,6 +14,7 @@ from hmmx.arrays import Floats, Integers
 from hmmx.emissions.expressions import Expressed, Values
 from hmmx.emissions.numeric import Extent, Range, least_spreads
 from hmmx.parameters.constraints import Constraint, UnitInterval
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics
 
@@ -87,6 +88,15 @@ class Amounts(Expressed):
         return np.stack(
             [below_zero + (1 - masses) * below, masses - below_zero + (1 - masses) * above]
         )
+
+    def mass_derivatives(self, statistics: Statistics) -> Derivatives:
+        """For sums that count the "zeros" and the "amounts"."""
+        if self.zero_masses is None:
+            return {}
+        zeros, amounts = statistics["zeros"], statistics["amounts"]
+        masses = self.table(self.zero_masses)
+        slopes, variances = zeros * (1 - masses) - amounts * masses, masses * (1 - masses)
+        return {("zero_masses",): BlockDerivatives.apart(slopes, (zeros + amounts) * variances)}
 
     def updated_masses(self, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
         """For a closed-form update whose terms count the "zeros" and the "amounts"."""

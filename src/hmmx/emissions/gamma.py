@@ -13,6 +13,7 @@ from hmmx.emissions.links import LOG
 from hmmx.emissions.numeric import Extent, standardise
 from hmmx.emissions.special import deviance, digamma, digamma_gap, log_gap, log_peak, trigamma
 from hmmx.parameters.constraints import Bounds, Positive
+from hmmx.parameters.derivatives import BlockDerivatives, Derivatives
 from hmmx.parameters.rules import Rules, ratio
 from hmmx.sums import Statistics
 
@@ -88,6 +89,22 @@ class Gamma(Amounts):
         return self.unchecked(
             shapes=shapes, scales=scales, **self.updated_masses(statistics, rules)
         )
+
+    def derivatives(
+        self, encoded: Floats, posteriors: Floats, with_information: bool
+    ) -> Derivatives:
+        """From the sums of an update. The information is the expected one."""
+        if not self.is_as_expressed:
+            return super().derivatives(encoded, posteriors, with_information)
+        sums, shapes = self.statistics(encoded, posteriors), self.table(self.shapes)
+        amounts, excess = sums["amounts"], sums["total"] - sums["amounts"]
+        gaps, gap_slopes = digamma_gap(shapes)
+        blocks = BlockDerivatives.of_pairs(
+            (shapes * (excess - sums["deviance"] + amounts * gaps), shapes * excess),
+            (amounts * shapes * (1 - shapes * gap_slopes), amounts * shapes),
+            amounts * shapes,
+        )
+        return {("shapes", "scales"): blocks} | self.mass_derivatives(sums)
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         # The log of an amount has variance 1 / shape.

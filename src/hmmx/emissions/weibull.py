@@ -80,12 +80,7 @@ class Weibull(Amounts):
             (amounts + sums["squares"], shapes**2 * hazards),
             -shapes * products,
         )
-        if self.zero_masses is None:
-            return {("shapes", "scales"): blocks}
-        masses, count = self.table(self.zero_masses), sums["count"]
-        slopes = sums["zeros"] * (1 - masses) - amounts * masses
-        by_masses = BlockDerivatives.apart(slopes, count * masses * (1 - masses))
-        return {("shapes", "scales"): blocks, ("zero_masses",): by_masses}
+        return {("shapes", "scales"): blocks} | self.mass_derivatives(sums)
 
     def bounds(self, sample: Floats) -> dict[str, Bounds]:
         # The log of an amount has a standard deviation of about 1 / shape.
