@@ -55,7 +55,7 @@ def time_bootstrap(path):
     counts = pd.read_csv(path)["count"].to_numpy()
     for stationary in False, True:
         fit = hmmx.fit(counts, hmmx.Poisson, 3, stationary=stationary)
-        fit.bootstrap(2)
+        fit.bootstrap(20)  # Loads the kernels.
         _, seconds = timed(lambda: fit.bootstrap(1000, progress=False).summary())  # noqa: B023
         print(f"hmmx, 1,000 refits with stationary={stationary}: {seconds:.2f} s")
 
