@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,12 @@ def _terms(values: Values, _: Values) -> Values:
     return values
 
 
+@lru_cache
+def _peak_of_sum(n_trials: int) -> Floats:
+    n = np.array(float(n_trials))
+    return log_peak_of_count(n, np.log(n))
+
+
 class Binomial(WholeNumbers, Expressed):
     """Successes in `n_trials`, each with chance `probabilities[i]` in state i: K, or K×D."""
 
@@ -71,7 +78,7 @@ class Binomial(WholeNumbers, Expressed):
     def constants(self) -> Values:
         n, p = np.array(float(self.n_trials)), self.over_time(self.probabilities)
         mean, rest = n * p, n * (1 - p)
-        return n, log_peak_of_count(n, np.log(n)), mean, np.log(mean), rest, np.log(rest)
+        return n, _peak_of_sum(self.n_trials), mean, np.log(mean), rest, np.log(rest)
 
     def log_densities_at(self, predictors: Floats, x: Floats) -> Floats:
         """A probability near 1 has lost its digits, so the rarer outcome is the one counted."""

@@ -37,7 +37,7 @@ class WholeNumbers(Independent):
 
     Attributes:
         is_simple: whether NumPy makes a small table in a few operations, and the E step's terms
-            are mere counts. Short data then needs no kernel, and long data no table of terms.
+            are mere counts. One short column then needs no kernel, and no data a table of terms.
     """
 
     is_simple: ClassVar[bool] = False
@@ -76,7 +76,7 @@ class WholeNumbers(Independent):
         else:
             return None
         n_cells = len(counts) * self.n_states * self.n_features
-        if self.is_simple and n_cells <= _FEW_CELLS and len(counts) <= _FEW_COUNTS:
+        if self.is_simple and self.n_features == 1 and high < _FEW_COUNTS and n_cells <= _FEW_CELLS:
             return counts
         n_steps_needed = max(_STEPS_A_COUNT * len(counts), _FEW_STEPS // self.n_features)
         return counts if n_cells <= _MOST_CELLS and len(encoded) >= n_steps_needed else None
