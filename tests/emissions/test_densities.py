@@ -255,7 +255,7 @@ def test_functions_on_lanes_match_those_of_numpy_and_scipy():
     )[1:, 0]
     exact = np.log(x), np.log1p(x), np.log1p(-0.5 / (1 + x)), np.exp(x), np.sin(x)
     assert_allclose(found[:3], exact[:3], rtol=1e-15)
-    assert_allclose(found[3:5], exact[3:], rtol=5e-14)
+    assert_allclose(found[3:5], exact[3:], rtol=700 * 2**-52)  # As if x had been rounded.
     assert_allclose(found[5], x * np.log(x) - x - special.gammaln(x + 1), atol=3e-12, rtol=0)
     assert_allclose(found[6], np.log(x) - special.digamma(x), rtol=1e-11)
     assert_allclose(found[7], 1 / x - special.polygamma(1, x), rtol=1e-11)

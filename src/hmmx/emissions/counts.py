@@ -126,10 +126,12 @@ class WholeNumbers(Independent):
         self, sums: Callable[[Floats, Floats], Statistics], encoded: Floats, posteriors: Floats
     ) -> Statistics:
         """Each count's terms are worked out once, and take the weight of all its steps."""
-        if encoded.size < _FEW_STEPS or (counts := self._range_of(encoded)) is None:
+        if encoded.size < _FEW_STEPS or self._range_of(encoded) is None:
             return super()._summed(sums, encoded, posteriors)
         from hmmx.emissions.kernels.sums import sums_by_code
 
+        # Beyond the data's own range a term may be infinite, which even no weight would not hide.
+        counts = range(int(least(encoded)), int(greatest(encoded)) + 1)
         weights = np.empty((self.n_states, self.n_features, len(counts)))
         for feature, column in enumerate(encoded.T):
             by_code = sums_by_code(_codes(column, counts), posteriors, len(counts) + 1)

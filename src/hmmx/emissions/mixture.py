@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,9 @@ from hmmx.parameters.constraints import Bounds, Simplex
 from hmmx.parameters.derivatives import BlockDerivatives, Derivatives, prefixed
 from hmmx.parameters.rules import Rules
 from hmmx.parameters.ties import Tie
-from hmmx.sums import Statistics, blocks, by_blocks, total
+from hmmx.sums import Statistics, blocks, total
+
+_Result = TypeVar("_Result")
 
 _SHARED_AT_START = 0.02
 
@@ -142,6 +144,11 @@ class Mixture(Composite):
 
         return lay_out(self._log_weights)
 
+    def _by_blocks(self, function: Callable[[slice], _Result], n_steps: int) -> list[_Result]:
+        from hmmx.engine.threads import parallel_map
+
+        return parallel_map(function, blocks(n_steps, self.weights.size))
+
     def _mixed(self, encoded: NDArray[Any]) -> tuple[Floats, Floats]:
         """The T×K log densities, and the C×T×K share of each component in them."""
         from hmmx.emissions.kernels.mixture import mix
@@ -158,8 +165,11 @@ class Mixture(Composite):
 
     def compiled_table(self, encoded: NDArray[Any]) -> Floats:
         densities = np.empty((len(encoded), self.n_states))
-        for steps in blocks(len(encoded), self.weights.size):
+
+        def fill(steps: slice) -> None:
             densities[steps], _ = self._mixed(encoded[steps])
+
+        self._by_blocks(fill, len(encoded))
         densities[self.missing_steps(encoded)] = 0
         return densities
 
@@ -218,7 +228,7 @@ class Mixture(Composite):
             shares *= posteriors[steps]
             return self._sums_given(method, encoded[steps], shares, *options)
 
-        sums: Statistics = total(by_blocks(block, len(encoded), self.weights.size))
+        sums: Statistics = total(self._by_blocks(block, len(encoded)))
         return sums
 
     def _sums_given(

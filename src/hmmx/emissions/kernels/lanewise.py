@@ -70,6 +70,7 @@ def arctanh(x: Lanes) -> Lanes:
 
 @inlined
 def exp(x: Lanes) -> Lanes:
+    """To within the effect of rounding x. A result below 2⁻¹⁰²¹ may be 0."""
     within = minimum(maximum(x, _LOG_OF_UNDERFLOW), _LOG_OF_OVERFLOW)
     mantissa, exponent = elementary.split_exp(within)
     return (2.0 * mantissa) * elementary.power_of_two(exponent - 1.0)

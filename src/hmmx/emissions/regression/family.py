@@ -30,6 +30,7 @@ from hmmx.sums import Statistics, by_blocks, total
 
 COEFFICIENTS = ("coefficients",)
 _REAL = Real()
+_TEMPORARIES = 4
 _PERFECT_FIT = 1e-6  # Residuals under this share of the response are rounding.
 
 
@@ -207,6 +208,11 @@ class Regression(Emissions):
         plain = self._template
         return plain.unchecked(**{n: plain.over_time(getattr(self, n)) for n in self._others})
 
+    @property
+    def _cells_a_step(self) -> int:
+        """Blocks with larger temporaries get fresh pages, which cost more than the work."""
+        return _TEMPORARIES * self.n_states * self.n_features
+
     def predictors(self, encoded: Floats) -> Floats:
         """K×D×T: the terms times their coefficients, plus the offset."""
         sums = self.coefficients.reshape(-1, len(self.terms)) @ self.design(encoded).T
@@ -224,7 +230,7 @@ class Regression(Emissions):
                 densities[:, gaps] = 0
             result[steps] = (densities.sum(axis=1) if len(y) > 1 else densities[:, 0]).T
 
-        by_blocks(fill, len(encoded), self.n_states * self.n_features)
+        by_blocks(fill, len(encoded), self._cells_a_step)
         return result
 
     def tails(self, encoded: Floats) -> Floats:
@@ -284,7 +290,7 @@ class Regression(Emissions):
                 weights[:, gaps] = 0
             return sums(encoded[steps], y, weights.reshape(self.n_states * len(y), -1))
 
-        found: Statistics = total(by_blocks(block, len(encoded), self.n_states * self.n_features))
+        found: Statistics = total(by_blocks(block, len(encoded), self._cells_a_step))
         return found
 
     @cached_property

@@ -38,7 +38,7 @@ class NormalRegression(Regression):
             pairs = zip(self._residuals(encoded[steps]), self.plain.spreads, strict=True)
             return np.hstack([Normals(origin, each[None]).log_density(r.T) for r, each in pairs])
 
-        return np.vstack(by_blocks(block, len(encoded), self.n_states * self.n_features))
+        return np.vstack(by_blocks(block, len(encoded), self._cells_a_step))
 
     def statistics(self, encoded: Floats, posteriors: Floats) -> Statistics:
         """Weighted sums of 1, the squared residuals, residuals × terms, and terms × terms."""
