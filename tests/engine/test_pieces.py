@@ -1,6 +1,7 @@
 """The work and the memory that long data takes, seen through the ranges that are scored."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 
 from hmmx import engine
@@ -41,3 +42,22 @@ def test_scoring_many_long_sequences_never_needs_all_their_scores_at_once():
     totals = engine.log_likelihoods(chain, scores, np.arange(n_sequences + 1) * length)
     assert_allclose(totals, -length)
     assert max(scores.lengths) < len(scores.codes) / 4
+
+
+@pytest.mark.parametrize(
+    ("allowed", "never_forgets"),
+    [
+        ([[1, 1, 0], [0, 1, 1], [1, 0, 1]], False),
+        ([[0, 1, 1], [0, 1, 1], [0, 1, 1]], False),  # A state that only begins.
+        ([[0, 1, 0], [0, 0, 1], [1, 1, 0]], False),  # Cycles of 2 and 3.
+        ([[1, 1, 1], [0, 1, 1], [0, 1, 1]], True),  # A transient state.
+        ([[1, 1, 1], [1, 1, 1], [0, 0, 1]], True),  # An absorbing one.
+        ([[0, 1, 1], [1, 0, 0], [1, 0, 0]], True),  # A period of 2.
+    ],
+)
+def test_no_pass_is_spent_on_guesses_that_cannot_settle(allowed, never_forgets):
+    chain = engine.Chain(np.full(3, 1 / 3), np.array(allowed) / np.sum(allowed, 1, keepdims=True))
+    assert chain.moves.never_forgets == never_forgets
+    scores = WatchedScores(np.log([[0.2, 0.5, 0.9], [0.8, 0.5, 0.1]]), np.arange(50_000) // 7 % 2)
+    engine.log_likelihoods(chain, scores, np.array([0, 50_000]))
+    assert not never_forgets or sum(scores.lengths) < 51_000

@@ -1,6 +1,7 @@
 """What the engine needs of a chain's transitions, whether or not they change from step to step."""
 
 from abc import abstractmethod
+from functools import lru_cache
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,7 @@ from hmmx.engine.kernels.steps import Step
 from hmmx.engine.kernels.viterbi import Origins
 
 _CELLS_PER_BLOCK = 1 << 20
+_MOST_STATES_EXAMINED = 128
 
 
 class Window(Protocol):
@@ -57,8 +59,14 @@ class Moves:
         """Roughly how many steps the chain takes to forget where it began."""
 
     @property
-    def is_one_way(self) -> bool:
-        return self.least == 0 and self.edges.is_one_way
+    def never_forgets(self) -> bool:
+        """Whether its zeros make it remember where it began, so that seams cannot be guessed."""
+        if self.least > 0 or len(edges := self.edges) == self.n_states**2:
+            return False
+        if self.n_states > _MOST_STATES_EXAMINED:
+            return edges.is_one_way
+        cells = edges.sources * self.n_states + edges.targets
+        return _is_reducible_or_periodic(self.n_states, cells.tobytes())
 
     @abstractmethod
     def window(self, start: int, stop: int, offsets: Integers) -> Window: ...
@@ -88,6 +96,18 @@ class Moves:
         if not len(self.edges):
             return np.full(edges.shape, -np.inf)
         return np.where(edges < 0, -np.inf, logs[np.arange(len(logs)), edges])
+
+
+@lru_cache(maxsize=8)  # Each update of a fit has the same zeros.
+def _is_reducible_or_periodic(n_states: int, cells: bytes) -> bool:
+    """Whether, however long the walk, where it can end depends on where it began."""
+    reaches = np.zeros((n_states, n_states), np.float32)
+    reaches.flat[np.frombuffer(cells, np.int64)] = 1
+    for _ in range((n_states**2).bit_length()):  # By Wielandt's bound, K² steps settle it.
+        reaches = np.sign(reaches @ reaches)
+        if reaches.sum() == reaches.any(axis=0).sum() * reaches.any(axis=1).sum():
+            return False
+    return True
 
 
 def log_of(weights: Floats) -> Floats:

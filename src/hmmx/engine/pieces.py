@@ -52,7 +52,7 @@ class Demands(NamedTuple):
     cost: int
     cost_alone: int
     memory: int
-    is_one_way: bool
+    never_forgets: bool
     keeps_steps: bool  # A sweep will hold every step of its piece, so pieces are shorter.
     makes_table: bool  # A job will hold the emission scores of all its steps, so jobs are shorter.
     is_open: bool  # The last piece leads on to the UNKNOWN seam.
@@ -70,7 +70,7 @@ def plan(offsets: Integers, moves: Moves, patience: int, *switches: bool) -> "Pi
     """
     n_steps, forgetting = offsets.item(-1), (0, False)
     if not is_small(n_steps, moves):  # Only then is this worth finding out.
-        forgetting = patience * moves.memory, moves.is_one_way
+        forgetting = patience * moves.memory, moves.never_forgets
     demands = moves.n_states, moves.cells_per_step, moves.cost, moves.cost_alone
     if len(offsets) == 2:
         return _plan_for_one_sequence(n_steps, *demands, *forgetting, *switches)
@@ -124,7 +124,7 @@ class Pieces:
         limit = min(self._most_steps_of_job() // (N_LANES if self._has_lanes else 1), _LONGEST_CUT)
         in_cache = _CELLS_IN_CACHE // demands.n_states if demands.keeps_steps else limit
 
-        if self._has_lanes and not demands.is_one_way:
+        if self._has_lanes and not demands.never_forgets:
             # But a piece should be long beside its warm-up, so far as memory allows.
             affordable = max(n_steps // _RESULT_SHARE, _WARM_UP_SHARE * _USUAL_WARM_UP)
             worth_warming = min(2 * _WARM_UP_SHARE * demands.memory, affordable)
