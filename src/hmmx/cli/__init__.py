@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from hmmx.cli import tagger
+from hmmx.cli.compile import compile_kernels
 from hmmx.cli.decode import decode
 from hmmx.cli.example import example
 from hmmx.cli.explain import explain
@@ -41,6 +42,7 @@ app.command()(forecast)
 app.command()(show)
 app.command()(plot)
 app.command()(example)
+app.command("compile")(compile_kernels)
 app.add_typer(tagger.app, name="tagger")
 
 
