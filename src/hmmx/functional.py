@@ -128,16 +128,11 @@ def value_and_gradient(
     n_owners, n_moves = batch.matrix_axes
     keeps_moves = n_moves > 1 and (by_sequence or n_owners == n_sequences)
     if keeps_moves:
-        by_move, rows = np.zeros((n_sequences * n_moves, n_states, n_states)), batch.move_rows()
+        # First steps have no move, and their row of -1 is a spare one at the end.
+        by_move, rows = np.zeros((n_sequences * n_moves + 1, n_states, n_states)), batch.move_rows()
 
     def keep_pairs(start: int, stop: int, pairs: Floats) -> None:
-        # A sequence's moves are consecutive on both sides, so a range without a first step is too.
-        own = rows[start:stop]
-        if own[1:].min(initial=0) < 0:
-            by_move[own[own >= 0]] = pairs[own >= 0]
-        else:
-            n_skipped = int(own[0] < 0)
-            by_move[own[-1] + 1 + n_skipped - len(own) : own[-1] + 1] = pairs[n_skipped:]
+        by_move[rows[start:stop]] = pairs
 
     found = engine.forward_backward(
         *(batch.chain, batch.scores, batch.offsets, weights),
@@ -159,7 +154,9 @@ def value_and_gradient(
     return ValueAndGradient(
         batch.values(found.log_likelihoods),
         shaped(found.start, "log_start", 1),
-        shaped(by_move if keeps_moves else np.asarray(found.transitions), "log_transitions", 3),
+        shaped(
+            by_move[:-1] if keeps_moves else np.asarray(found.transitions), "log_transitions", 3
+        ),
         by_scores,
         None if log_end is None else shaped(found.end, "log_end", 1),
     )

@@ -30,7 +30,7 @@ MAX_PARAMETER_CELLS = 500_000_000
 MAX_RESULT_CELLS = 2_000_000_000
 """Entries in one result, such as T×K posteriors: 16 GB."""
 MAX_DECODED_CELLS = 16_000_000_000
-"""T × K in a Viterbi search, which keeps about a byte for each."""
+"""T × K in a Viterbi search, whose seams can take a byte for each if K is in the thousands."""
 MAX_SAMPLED_STEPS = 500_000_000
 MAX_MODEL_FILE_BYTES = 256 * 2**20
 MAX_CHECK_TABLE_CHARACTERS = 1_000_000

@@ -79,7 +79,7 @@ class Constant(Moves):
             return self.matrix.size
         return len(self.edges)
 
-    @cached_property
+    @property
     def cost(self) -> int:
         return 60 + 12 * self.n_states + self.n_edges
 

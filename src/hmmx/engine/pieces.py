@@ -25,6 +25,7 @@ _MOST_COST_OF_JOB = 1 << 31  # Ctrl-C is seen between jobs.
 
 _MOST_CELLS_OF_JOB = 1 << 21  # Steps × states: if a job needs a table of that size.
 _MOST_STEPS_OF_JOB = 1 << 20
+_MOST_STEPS_OF_KEPT_PLAN = 1 << 21  # A longer one takes memory, and little of the time.
 _MOST_STATES_IN_LANES = 2048
 _SHORTEST_CUT, _LONGEST_CUT = 32, 32_768
 _CELLS_IN_CACHE = 4096  # Of a piece whose steps are all kept.
@@ -72,7 +73,7 @@ def plan(offsets: Integers, moves: Moves, patience: int, *switches: bool) -> "Pi
     if not is_small(n_steps, moves):  # Only then is this worth finding out.
         forgetting = patience * moves.memory, moves.never_forgets
     demands = moves.n_states, moves.cells_per_step, moves.cost, moves.cost_alone
-    if len(offsets) == 2:
+    if len(offsets) == 2 and n_steps <= _MOST_STEPS_OF_KEPT_PLAN:
         return _plan_for_one_sequence(n_steps, *demands, *forgetting, *switches)
     return Pieces(offsets, Demands._make((*demands, *forgetting, *switches)))
 

@@ -40,7 +40,7 @@ def _best_path(
     chain: engine.Chain, scores: engine.Scores, offsets: Integers
 ) -> tuple[Integers, Floats]:
     limits.check_size(
-        "the table of back-pointers",
+        "the search for the best path",
         *(offsets.item(-1), chain.n_states),
         limit=limits.MAX_DECODED_CELLS,
         remedy="Take fewer steps at a time.",

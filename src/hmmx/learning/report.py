@@ -69,7 +69,6 @@ def report(climb: Climb, baum_welch: BaumWelch, starting: Starting, new_order: O
         history=np.array(climb.history),
         objectives=np.array(climb.objectives),
         stop_reason="converged" if converged else "callback" if climb.is_stopped else "max_iter",
-        n_parameters=baum_welch.objective.space.n_free,
         n_observations=baum_welch.data.n_observed,
         n_unscored=n_unscored,
         floored=floored,

@@ -47,7 +47,6 @@ class Fit(Generic[Family]):
             by its weight, and with labels it is log P(observations, labels).
         objectives: the same plus the log of any priors. This is what never falls.
         stop_reason: "converged"; or "max_iter" or "callback" if one of those came first.
-        n_parameters: those that were free to move, going by the starting model.
         n_observations: the steps that are not missing, times their weights.
         floored: by parameter, masks of the entries held at a limit that guards against collapse.
         unused_states: those that no step belongs to, and which kept their values.
@@ -64,7 +63,6 @@ class Fit(Generic[Family]):
     history: Floats
     objectives: Floats
     stop_reason: Literal["converged", "max_iter", "callback"]
-    n_parameters: int
     n_observations: float
     floored: Mapping[str, Booleans]
     unused_states: tuple[Name, ...]
@@ -79,6 +77,11 @@ class Fit(Generic[Family]):
     @property
     def log_likelihood(self) -> float:
         return float(self.history[-1])
+
+    @property
+    def n_parameters(self) -> int:
+        """Those that were free to move, going by the starting model."""
+        return self._setting.objective.space.n_free
 
     @property
     def converged(self) -> bool:
