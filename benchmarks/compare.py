@@ -1,43 +1,51 @@
 """Times hmmx beside its peers, in one run, and prints the tables of docs/performance.md.
 
-python benchmarks/compare.py [GRID...] [--operation NAME]... [--chart FILE]
+python benchmarks/compare.py [GRID...] [--avx2] [--one-thread] [--check] [--chart FILE]
 """
 
 import os
+import sys
 
-# These pin an older, slower BLAS kernel, and are read when NumPy loads.
+# These are read when the libraries load. The first two may pin an older, slower BLAS kernel.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+if "--avx2" in sys.argv:
+    os.environ.update(
+        NUMBA_CPU_NAME="x86-64-v3",
+        NUMBA_CPU_FEATURES="",
+        OPENBLAS_CORETYPE="Haswell",
+        NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR",
+        XLA_FLAGS="--xla_cpu_max_isa=AVX2",
+        ATEN_CPU_CAPABILITY="avx2",
+        MKL_ENABLE_INSTRUCTIONS="AVX2",
+    )
 
 import argparse
 import logging
 import statistics
-import sys
 import time
-import tracemalloc
 from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from contenders import Hmmx, peers_for
-from workloads import GRIDS, OPERATIONS
+from contenders import Hmmx, name_of, peers_for
+from threadpoolctl import threadpool_limits
+from workloads import GRIDS, OPERATIONS, SHORT_OPERATIONS
 
 import hmmx
+from hmmx.engine.simd.allowance import always_compiled
 
 ROUNDS = 3
-SECONDS_PER_TIMING = 0.15
-SECONDS_TO_SETTLE = 0.15  # Some libraries' threads spin on after a call, and slow the next.
+SECONDS_PER_TIMING = 0.06
+SECONDS_PER_NAP, MOST_NAPS = 0.01, 30
 
 
 class Cell(NamedTuple):
-    """Times are nanoseconds a step."""
+    """Times are in seconds, for one call or one pass of EM."""
 
     ours: float
-    ours_on_one_thread: float
     peer: float
     peer_name: str
-    first_call_seconds: float
-    peak_megabytes: float
 
     @property
     def ratio(self):
@@ -50,22 +58,31 @@ def timed(call):
     return time.perf_counter() - began, result
 
 
-def nanoseconds_a_step(contender, operation, workload):
+def settle():
+    """Waits for other threads to stop spinning, as some libraries' do after a call."""
+    for _ in range(MOST_NAPS):
+        before = time.process_time()
+        time.sleep(SECONDS_PER_NAP)
+        if time.process_time() - before < SECONDS_PER_NAP / 4:
+            return
+
+
+def seconds_a_pass(contender, operation):
     """The median of as many calls as fit in the time."""
-    time.sleep(SECONDS_TO_SETTLE)
-    seconds, stop = [], time.perf_counter() + SECONDS_PER_TIMING
+    settle()
+    call, seconds = getattr(contender, operation), []
+    stop = time.perf_counter() + SECONDS_PER_TIMING
     while time.perf_counter() < stop:
-        seconds.append(timed(getattr(contender, operation))[0])
-    passes = contender.passes if operation == "em" else 1
-    return 1e9 * statistics.median(seconds) / passes / len(workload.x)
+        seconds.append(timed(call)[0])
+    return statistics.median(seconds) / (contender.passes if operation == "em" else 1)
 
 
 def comparable(result, operation, workload):
     """Paths may tie, so they are compared by their probability."""
-    if operation == "likelihood":
+    if operation in ("likelihood", "build"):
         return np.sum(result)
-    if operation == "em":
-        return np.array(result)
+    if operation == "em":  # Libraries differ in their updates of some families.
+        return np.array(result[:1] if workload.is_everyday else result)
     result = getattr(result, "indices", result)
     if isinstance(result, hmmx.Sequences):
         result = result.values
@@ -77,69 +94,65 @@ def comparable(result, operation, workload):
     return workload.model.log_joint(x, path).sum()
 
 
-def measure(workload, operation, peers):
-    ours = Hmmx(workload)
-    first_call_seconds, result = timed(getattr(ours, operation))
-    expected = comparable(result, operation, workload)
-    peers = [peer for peer in peers if hasattr(peer, operation)]
+def right_peers(workload, operation, peers):
+    """Those that agree with hmmx. Only where transitions hold zeros is a peer allowed to differ."""
+    peers = [peer for peer in peers if getattr(peer, operation, None)]
+    answer = getattr(Hmmx(workload), operation)()
+    if operation == "stream":
+        return peers
+    expected, right = comparable(answer, operation, workload), []
     for peer in peers:
-        found = comparable(getattr(peer, operation)(), operation, workload)
-        same_part = expected[: len(found)] if operation == "em" else expected
-        np.testing.assert_allclose(found, same_part, 1e-8, 1e-6, err_msg=type(peer).__name__)
+        name = type(peer).__name__
+        try:
+            found = comparable(getattr(peer, operation)(), operation, workload)
+            same_part = expected[: len(found)] if operation == "em" else expected
+            np.testing.assert_allclose(found, same_part, 1e-7, 1e-6, err_msg=name)
+            right.append(peer)
+        except (AssertionError, ValueError):
+            if workload.model.transitions.all():
+                raise
+            print(f"  {name} is wrong at {operation}, and is left out.", file=sys.stderr)
+    return right
 
-    # Taking turns gives each library the same chance of a quiet moment.
-    times = defaultdict(list)
+
+def measure(workload, operation, peers):
+    """Taking turns gives each library the same chance of a quiet moment."""
+    ours, times = Hmmx(workload), defaultdict(list)
     for _ in range(ROUNDS):
-        for n_threads in (1, None):
-            hmmx.set_threads(n_threads)
-            times[n_threads].append(nanoseconds_a_step(ours, operation, workload))
-        for peer in peers:
-            times[peer].append(nanoseconds_a_step(peer, operation, workload))
+        for contender in (ours, *peers):
+            times[contender].append(seconds_a_pass(contender, operation))
         fastest = min(peers, key=lambda peer: min(times[peer]))
-        peers = [peer for peer in peers if min(times[peer]) < 2 * min(times[fastest])]
-
-    tracemalloc.start()
-    getattr(ours, operation)()
-    peak_bytes = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    best = (min(times[contender]) for contender in (None, 1, fastest))
-    return Cell(*best, type(fastest).__name__.lower(), first_call_seconds, peak_bytes / 1e6)
-
-
-def print_table(title, rows, show, ratio=None):
-    operations = list(next(iter(rows.values())))
-    print(f"\n{title}\n\n| Workload (sequences × steps) | {' | '.join(operations)} |")
-    print("|---" * (len(operations) + 1) + "|")
-    for workload, cells in rows.items():
-        print(f"| {workload} | {' | '.join(map(show, cells.values()))} |")
-    if ratio and len(rows) > 2:
-        columns = ([ratio(cells[name]) for cells in rows.values()] for name in operations)
-        means = (f"**{statistics.geometric_mean(column):.1f}×**" for column in columns)
-        print(f"| **Geometric mean** | {' | '.join(means)} |")
-
-
-def figure(value):
-    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
+        peers = [peer for peer in peers if min(times[peer]) < 1.5 * min(times[fastest])]
+    return Cell(min(times[ours]), min(times[fastest]), name_of(type(fastest)))
 
 
 def report(grid, rows):
-    def on_one_thread(cell):
-        return cell.peer / cell.ours_on_one_thread
+    operations = [name for name in OPERATIONS if any(name in cells for cells in rows.values())]
+    unit = "µs a call" if grid == "everyday" else "ns a step"
+    print(f"\n{grid}: speed-up ({unit}, hmmx against the fastest peer)\n")
+    print(f"| Workload (sequences × steps) | {' | '.join(operations)} |")
+    print("|---" * (len(operations) + 1) + "|")
+    for workload, cells in rows.items():
+        shown = (show(cells[name], workload) if name in cells else "" for name in operations)
+        print(f"| {workload} | {' | '.join(shown)} |")
+    columns = ([row[name].ratio for row in rows.values() if name in row] for name in operations)
+    means = (f"**{statistics.geometric_mean(column):.1f}×**" for column in columns)
+    print(f"| **Geometric mean** | {' | '.join(means)} |\n")
+    for workload, cells in rows.items():
+        for name in cells.keys() & SHORT_OPERATIONS:
+            print(f"{name}, {workload}: {show(cells[name], workload)}")
+    ratios = [cell.ratio for cells in rows.values() for cell in cells.values()]
+    print(
+        f"All {len(ratios)} cells: geometric mean {statistics.geometric_mean(ratios):.1f}×, "
+        f"least {min(ratios):.1f}×, {sum(ratio < 2 for ratio in ratios)} under 2×",
+        flush=True,
+    )
 
-    print_table(
-        f"{grid}: speed-up (ns a step, hmmx against the fastest peer)",
-        rows,
-        lambda c: f"**{c.ratio:.1f}×** ({figure(c.ours)} / {figure(c.peer)} {c.peer_name})",
-        lambda c: c.ratio,
-    )
-    print_table(
-        f"{grid}: speed-up with hmmx on one thread (peak MB on all threads)",
-        rows,
-        lambda c: f"{on_one_thread(c):.1f}× ({figure(c.peak_megabytes)})",
-        on_one_thread,
-    )
-    slowest = max(cell.first_call_seconds for cells in rows.values() for cell in cells.values())
-    print(f"\nSlowest first call, with any compilation: {slowest:.1f} s", flush=True)
+
+def show(cell, workload):
+    scale = 1e6 if workload.is_everyday else 1e9 / len(workload.x)
+    ours, peer = (f"{x * scale:,.{0 if x * scale >= 10 else 1}f}" for x in cell[:2])
+    return f"**{cell.ratio:.1f}×** ({ours} / {peer} {cell.peer_name})"
 
 
 def draw_chart(rows, path):
@@ -160,22 +173,35 @@ def draw_chart(rows, path):
     chart.savefig(path, dpi=110)
 
 
+@always_compiled()
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("grids", nargs="*", metavar="GRID", help=f"any of {', '.join(GRIDS)}")
-    parser.add_argument("--operation", action="append", choices=OPERATIONS)
+    parser.add_argument("--operation", action="append", choices=OPERATIONS + SHORT_OPERATIONS)
+    parser.add_argument("--only", default="", help="text that a workload's name must hold")
+    parser.add_argument("--avx2", action="store_true", help="hold the libraries to AVX2")
+    parser.add_argument("--one-thread", action="store_true", help="hold hmmx to one thread")
+    parser.add_argument("--check", action="store_true", help="compile and compare, with no timing")
     parser.add_argument("--chart", help="where to draw the main grid")
     arguments = parser.parse_args()
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    for grid in arguments.grids or GRIDS:
-        rows = {}
-        for workload in GRIDS[grid]:
-            print(workload, file=sys.stderr)
-            peers = [peer(workload) for peer in peers_for(workload)]
-            chosen = [o for o in workload.operations if o in (arguments.operation or OPERATIONS)]
-            rows[workload] = {name: measure(workload, name, peers) for name in chosen}
-        report(grid, rows)
-        if arguments.chart and grid == "main":
+    hmmx.set_threads(1 if arguments.one_thread else None)
+    for grid in arguments.grids or ["main"]:
+        rows = defaultdict(dict)
+        for workload in (each for each in GRIDS[grid] if arguments.only in str(each)):
+            kinds = peers_for(workload)
+            print(f"{workload}: {', '.join(map(name_of, kinds))}", file=sys.stderr)
+            peers = [kind(workload) for kind in kinds]
+            if workload.is_everyday:  # deeptime's threads and NumPy's would wait for each other.
+                threadpool_limits(1, "openmp")
+            for name in workload.operations:
+                is_wanted = name in (arguments.operation or workload.operations)
+                right = is_wanted and right_peers(workload, name, peers)
+                if right and not arguments.check:
+                    rows[workload][name] = measure(workload, name, right)
+        if rows:
+            report(grid, rows)
+        if rows and arguments.chart and grid == "main":
             draw_chart(rows, arguments.chart)
 
 

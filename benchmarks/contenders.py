@@ -2,21 +2,25 @@
 
 A contender has a method for each operation that it can do on the workload. They return:
 likelihood, the total; smooth, the posteriors; viterbi, the states; em, the log-likelihood at the
-start of each pass. `passes` is how many passes `em` makes.
+start of each pass, if it is told; build, the likelihood under a model made from arrays; stream,
+nothing, having taken one observation. `passes` is how many passes `em` makes.
 """
 
+from importlib.util import find_spec
 from itertools import pairwise
 
 import numpy as np
+from families import FAMILIES, N_TRIALS
 
 import hmmx
 
 
 class Hmmx:
-    passes = 5
-
     def __init__(self, workload):
-        self.workload, self.model = workload, workload.model
+        self.workload, self.model, self.passes = workload, workload.model, workload.n_updates
+        if "stream" in workload.operations:
+            self.arrays = _chain(self.model), _moments(self.model)
+            self.running, self.observation = self.model.stream(), workload.x.item(0)
 
     def data(self):
         if self.workload.n_sequences == 1:
@@ -35,31 +39,72 @@ class Hmmx:
     def em(self):
         return hmmx.fit(self.data(), self.model, max_iter=self.passes, tol=0).history
 
+    def build(self):
+        chain, moments = self.arrays
+        return hmmx.HMM(*chain, hmmx.Gaussian(*moments)).log_likelihood(self.workload.x)
 
-class Hmmlearn:
-    passes = 5
+    def stream(self):
+        self.running.update(self.observation)
+
+
+class Numpy:
+    """The two lines that filter one Gaussian observation, with no checks."""
 
     def __init__(self, workload):
-        self.workload = workload
-        self.data = workload.x.reshape(len(workload.x), -1), workload.lengths
-        self.estimator = self.build()
+        self.belief, self.transitions = _chain(workload.model)
+        self.means, self.variances = (each.ravel() for each in _moments(workload.model))
+        self.heights, self.x = 1 / np.sqrt(2 * np.pi * self.variances), workload.x.item(0)
 
-    def build(self):
+    def stream(self):
+        densities = self.heights * np.exp(-0.5 * (self.x - self.means) ** 2 / self.variances)
+        joint = self.belief @ self.transitions * densities
+        self.belief = joint / joint.sum()
+
+
+class Hmmlearn:
+    families = (
+        *("Categorical", "Gaussian", "Full covariance"),
+        *("Poisson", "Multinomial", "Gaussian mixture"),
+    )
+    implementation = "scaling"
+
+    def __init__(self, workload):
+        self.workload, self.passes = workload, workload.n_updates
+        self.data = workload.x.reshape(len(workload.x), -1), workload.lengths
+        self.estimator = self.new_estimator()
+
+    def new_estimator(self):
         from hmmlearn import hmm
 
-        model = self.workload.model
-        options = {"n_iter": self.passes, "tol": 0, "init_params": ""}
-        # Scaling is its fast mode, but gives wrong answers on left-to-right models.
-        is_one_way = self.workload.structure == "left-to-right"
-        options["implementation"] = "log" if is_one_way else "scaling"
-        if self.workload.family == "Categorical":
-            estimator = hmm.CategoricalHMM(model.n_states, n_features=self.workload.size, **options)
-            estimator.emissionprob_ = np.array(model.emissions.probabilities)
+        model, family = self.workload.model, self.workload.family
+        n_states, emissions = model.n_states, model.emissions
+        options = {"n_iter": self.passes, "tol": -np.inf, "init_params": ""}
+        options["implementation"] = self.implementation
+        if family == "Categorical":
+            estimator = hmm.CategoricalHMM(n_states, n_features=self.workload.size, **options)
+            estimator.emissionprob_ = np.array(emissions.probabilities)
+        elif family == "Multinomial":
+            estimator = hmm.MultinomialHMM(n_states, n_trials=N_TRIALS, **options)
+            estimator.emissionprob_ = np.array(emissions.probabilities)
+        elif family == "Poisson":
+            estimator = hmm.PoissonHMM(n_states, **options)
+            estimator.lambdas_ = np.array(emissions.rates)
+        elif family == "Gaussian mixture":
+            estimator = hmm.GMMHMM(n_states, len(emissions.components), **options)
+            estimator.weights_ = np.array(emissions.weights)
+            estimator.means_ = np.stack([each.means for each in emissions.components], axis=1)
+            estimator.covars_ = np.stack([each.variances for each in emissions.components], axis=1)
+        elif family == "Full covariance":
+            estimator = hmm.GaussianHMM(n_states, "full", covars_prior=0, **options)
+            estimator.means_, estimator.covars_ = np.array(emissions.means), emissions.covariances
         else:
-            estimator = hmm.GaussianHMM(model.n_states, covars_prior=0, **options)
+            estimator = hmm.GaussianHMM(n_states, covars_prior=0, **options)
             estimator.means_, estimator.covars_ = _moments(model)
         estimator.startprob_, estimator.transmat_ = _chain(model)
         return estimator
+
+    def build(self):
+        return self.new_estimator().score(*self.data)
 
     def likelihood(self):
         return self.estimator.score(*self.data)
@@ -71,7 +116,50 @@ class Hmmlearn:
         return self.estimator.predict(*self.data)
 
     def em(self):
-        return list(self.build().fit(*self.data).monitor_.history)
+        return list(self.new_estimator().fit(*self.data).monitor_.history)
+
+
+class HmmlearnInLogs(Hmmlearn):
+    """Slower than scaling, but right where transitions hold zeros."""
+
+    implementation = "log"
+
+
+class Pylibhmm:
+    def __init__(self, workload):
+        import pylibhmm
+
+        self.library, self.workload, self.passes = pylibhmm, workload, workload.n_updates
+        self.x, self.hmm = workload.x.astype(float).ravel(), self.new_hmm()
+
+    def new_hmm(self):
+        model, distribution = self.workload.model, FAMILIES[self.workload.family].libhmm
+        hmm = self.library.Hmm(model.n_states)
+        hmm.set_pi(np.array(model.start))
+        hmm.set_trans(np.array(model.transitions))
+        for state in range(model.n_states):
+            hmm.set_distribution(state, distribution(self.library, model.emissions, state))
+        return hmm
+
+    def likelihood(self):
+        return self.library.ForwardBackwardCalculator(self.hmm, self.x).log_probability
+
+    def build(self):
+        return self.library.ForwardBackwardCalculator(self.new_hmm(), self.x).log_probability
+
+    def smooth(self):
+        found = self.library.ForwardBackwardCalculator(self.hmm, self.x)
+        logs = found.get_log_forward_variables() + found.get_log_backward_variables()
+        return np.exp(logs - found.log_probability)
+
+    def viterbi(self):
+        return self.library.ViterbiCalculator(self.hmm, self.x).get_state_sequence()
+
+    def em(self):
+        trainer = self.library.BaumWelchTrainer(self.new_hmm(), [self.x])
+        for _ in range(self.passes):
+            trainer.train()
+        return []
 
 
 class Deeptime:
@@ -89,22 +177,23 @@ class Deeptime:
         self.ranges = [
             slice(*ends) for ends in pairwise(np.cumsum([0, *workload.lengths]).tolist())
         ]
+        emissions = workload.model.emissions
+        self.log_table = FAMILIES[workload.family].table(emissions)
         if workload.family == "Categorical":
-            self.table = np.array(workload.model.emissions.probabilities)
+            self.table = np.array(emissions.probabilities)
+        self.has_own_normal = workload.family == "Gaussian" and workload.size == 1
+        if self.has_own_normal:
+            self.normal = emissions.means[:, 0].copy(), np.sqrt(emissions.variances[:, 0])
+        if workload.is_everyday:  # There a pass must be a whole update, and this is an E step.
+            self.em = None
 
     def emissions(self):
         x = self.workload.x
         if self.workload.family == "Categorical":
             return self.outputs.discrete.to_output_probability_trajectory(x, self.table)
-        means, variances = _moments(self.workload.model)
-        if x.shape[1] == 1:
-            deviations = np.sqrt(variances[:, 0])
-            return self.outputs.gaussian.to_output_probability_trajectory(
-                x[:, 0], means[:, 0], deviations
-            )
-        # It has no multivariate Gaussian, so it gets NumPy's quickest.
-        logs = np.hstack([x * x, x]) @ np.hstack([-0.5 / variances, means / variances]).T
-        logs -= 0.5 * (means**2 / variances + np.log(2 * np.pi * variances)).sum(axis=1)
+        if self.has_own_normal:
+            return self.outputs.gaussian.to_output_probability_trajectory(x[:, 0], *self.normal)
+        logs = self.log_table(x)
         return np.exp(logs, out=logs)
 
     def likelihood(self):
@@ -227,10 +316,22 @@ class Pomegranate:
 
 
 def peers_for(workload):
-    if workload.structure == "left-to-right" or workload.length < 20:
-        return [Hmmlearn]
-    is_batch = workload.n_sequences > 1 and not workload.is_ragged
-    return [Hmmlearn, Deeptime, Dynamax] + [Pomegranate] * is_batch
+    """Those that can take the workload, and are installed."""
+    if workload.is_everyday:
+        peers = [Deeptime] + [Hmmlearn] * (workload.family in Hmmlearn.families)
+        is_scalar = workload.size == 1 or workload.family == "Categorical"
+        peers += [Pylibhmm] * bool(FAMILIES[workload.family].libhmm and is_scalar)
+        peers += [Numpy] * ("stream" in workload.operations)
+    else:
+        is_batch = workload.n_sequences > 1 and not workload.is_ragged
+        peers = [Hmmlearn, Deeptime, Dynamax] + [Pomegranate] * is_batch
+    if not workload.model.transitions.all():
+        peers.append(HmmlearnInLogs)
+    return [peer for peer in peers if find_spec(name_of(peer))]
+
+
+def name_of(peer):
+    return peer.__name__.lower().removesuffix("inlogs")
 
 
 def _chain(model):

@@ -33,7 +33,7 @@ def calls():
     for name, cell_bytes, sizes in [
         ("log_likelihood", 0, (2, 256)),
         ("smooth", 8, (2, 16)),
-        ("viterbi", 1, (2, 16, 256)),
+        ("viterbi", 0, (2, 16, 256)),
     ]:
         for n_states in sizes:
             cells = []
