@@ -1,6 +1,8 @@
 """FASTA, text with one sequence a line, and typed sequences."""
 
+import bz2
 import gzip
+import lzma
 
 import numpy as np
 import pytest
@@ -86,6 +88,16 @@ def test_bgzip_cut_between_blocks_is_refused(saved):
     assert read_data([saved(block(b">a\nAC\n") + block(b""), "x.fa.gz")]).names == ["a"]
     with pytest.raises(hmmx.HMMError, match="cut short"):
         read_data([saved(block(b">a\nAC\n"), "x.fa.gz")])
+
+
+@pytest.mark.parametrize("compress", [bz2.compress, lzma.compress])
+def test_every_stream_of_an_archive_must_be_whole(saved, compress):
+    first, second = compress(b">a\n" + b"AC" * 50_000 + b"\n"), compress(b">b\nGT\n")
+    whole = saved(first + bytes(4) + second + bytes(20_000), "x.fa")
+    assert read_data([whole]).lengths.tolist() == [100_000, 2]
+    for damaged in b"?" + second[1:], second[:12] + b"????" + second[16:], second[:-5]:
+        with pytest.raises(hmmx.HMMError, match="damaged or cut short"):
+            read_data([saved(first + damaged, "x.fa")])
 
 
 def test_short_records_are_batched(saved, monkeypatch):

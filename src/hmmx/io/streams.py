@@ -1,16 +1,18 @@
 """Opening files: `-` is standard input or output, compression is undone, and writing is atomic."""
 
+import bz2
 import codecs
 import io
+import lzma
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import Any, BinaryIO, TextIO, TypeAlias, cast
+from typing import Any, BinaryIO, TextIO, TypeAlias
 
 from hmmx.errors import HMMError
 
@@ -19,7 +21,12 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _OPEN_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(dev|proc/\w+)/fd/\d+")
 _BGZIP_OPENING = re.compile(rb"\x1f\x8b\x08\x04.{6}\x06\x00BC", re.DOTALL)
 _BGZIP_ENDING = bytes.fromhex("1b0003000000000000000000")  # of the empty block that ends a file
-_DECOMPRESSOR = re.compile("zlib|isal|igzip|lzma|zstd")
+_COMPRESSION_MODULE = re.compile("zlib|isal|igzip|lzma|zstd")
+_DECOMPRESSORS: dict[type, Callable[[], Any]] = {
+    bz2.BZ2File: bz2.BZ2Decompressor,
+    lzma.LZMAFile: lzma.LZMADecompressor,
+}
+_PACKED_BYTES = 8192
 
 
 def display_name(path: PathLike) -> str:
@@ -35,7 +42,9 @@ def open_bytes(path: PathLike) -> Iterator[io.BufferedReader]:
     name = display_name(path)
     try:
         with _open_raw(path) as raw, xopen(raw, "rb", threads=0) as inflated:
-            stream: io.BufferedReader = io.BufferedReader(cast(Any, inflated))
+            strict = _DECOMPRESSORS.get(type(inflated))
+            source: Any = _EveryStream(raw, strict) if strict else inflated
+            stream: io.BufferedReader = io.BufferedReader(source)
             if stream.peek().startswith(codecs.BOM_UTF8):
                 stream.read(len(codecs.BOM_UTF8))
             yield stream
@@ -43,9 +52,8 @@ def open_bytes(path: PathLike) -> Iterator[io.BufferedReader]:
         raise HMMError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
     except Exception as error:
         # xopen picks among several decompressors, and each has an error class of its own.
-        if isinstance(error, EOFError | BadGzipFile) or _DECOMPRESSOR.search(
-            type(error).__module__
-        ):
+        module = type(error).__module__
+        if isinstance(error, EOFError | BadGzipFile) or _COMPRESSION_MODULE.search(module):
             raise HMMError(f"{name} is damaged or cut short: {error}.") from None
         raise
 
@@ -127,6 +135,41 @@ def _open_raw(path: PathLike) -> Iterator[BinaryIO]:
             if file.seekable():
                 _check_bgzip_is_whole(file)
             yield file
+
+
+class _EveryStream(io.RawIOBase):
+    """Joined bzip2 or xz streams. Python's own files take a damaged later one for the end."""
+
+    def __init__(self, raw: BinaryIO, new_decompressor: Callable[[], Any]) -> None:
+        self._raw, self._new_decompressor = raw, new_decompressor
+        self._decompressor = new_decompressor()
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._raw.fileno()
+
+    def readinto(self, buffer: Any) -> int:
+        inflated = b""
+        while not inflated:
+            packed = b""
+            if self._decompressor.eof:
+                # Zeros may pad the space after a stream.
+                packed = self._decompressor.unused_data.lstrip(b"\0")
+                while not packed:
+                    if not (packed := self._raw.read(_PACKED_BYTES)):
+                        return 0
+                    packed = packed.lstrip(b"\0")
+                self._decompressor = self._new_decompressor()
+            elif self._decompressor.needs_input and not (packed := self._raw.read(_PACKED_BYTES)):
+                raise EOFError("it ends in the middle of a stream")
+            try:
+                inflated = self._decompressor.decompress(packed, len(buffer))
+            except OSError as error:  # bzip2 has no error class of its own.
+                raise EOFError(error) from None
+        buffer[: len(inflated)] = inflated
+        return len(inflated)
 
 
 def _is_open_descriptor(path: PathLike) -> bool:
