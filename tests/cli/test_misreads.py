@@ -131,6 +131,10 @@ def test_bed_from_bedgraph_stops_at_gaps_and_chromosomes(command):
         "2023-11 2023-12 2024-01",
         "2023Q3 2023Q4 2024Q1",
         "998 999 1000",
+        "30Dec2023 02Jan2024 13Jan2024",
+        "1/1/68 1/1/69 1/1/70",
+        "28-Jan 30-Mar 2-Apr",
+        "2024-W9 2024-W10 2025-W1",
     ],
 )
 def test_dates_in_any_spelling_must_run_forwards(command, dates):
@@ -141,6 +145,33 @@ def test_dates_in_any_spelling_must_run_forwards(command, dates):
     assert (
         command("forecast", "counts.json", "-", "--order", "reverse", input=backwards) == expected
     )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "year,month,n 2024,1,9 2023,12,8 2023,11,7",
+        "t,year,n 1,2024,9 2,2023,8 3,2022,7",
+        "date,time,n 2024-01-01,12:00,9 2024-01-01,11:00,8 2024-01-01,9:00,7",
+        "date,saved,n 2024-03-03,2024-04-01,9 2024-03-02,2024-04-02,8",
+    ],
+)
+def test_another_column_does_not_excuse_time_that_runs_backwards(command, text):
+    arguments, text = ("score", "counts.json", "-", "-c", "n"), text.replace(" ", "\n")
+    assert "runs backwards" in command.error(*arguments, input=text)
+    command(*arguments, "--order", "reverse", input=text)
+
+
+def test_blank_lines_that_end_a_column_are_asked_about_where_they_matter(command):
+    text = "n\n9\n30\n\n"  # as Polars writes 9, 30, null
+    for name in "decode", "forecast":
+        assert "line 4 is blank" in command.error(name, "counts.json", "-", input=text)
+    arguments = "counts.json", "-", "--empty-rows"
+    [score] = command.rows("score", "counts.json", "-", input=text)
+    for answer, length in ("skip", 2), ("missing", 3):
+        assert len(command.rows("decode", *arguments, answer, input=text)) == length
+        [row] = command.rows("score", *arguments, answer, input=text)
+        assert float(row["log_likelihood"]) == pytest.approx(float(score["log_likelihood"]))
 
 
 def test_a_nasdaq_export_is_one_option_away(command):

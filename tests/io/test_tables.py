@@ -369,6 +369,18 @@ def test_read_brings_covariates_with_their_types(saved):
         hmmx.read(saved("day,n\n1/2/2024,1\n1/3/2024,5\n"), covariates="day")
 
 
+def test_a_factor_may_look_like_numbers_and_has_one_spelling(saved):
+    def levels(text, **options):
+        return hmmx.read(saved(text), columns="n", covariates="z", **options).values["z"].tolist()
+
+    assert levels("n,z\n1,<5\n2,5-9\n3,10+\n") == ["<5", "5-9", "10+"]
+    with pytest.raises(hmmx.HMMError, match=r"'<0\.5' is not a number"):
+        levels("n,z\n1,<0.5\n2,<0.5\n3,1.2\n")
+    with pytest.raises(hmmx.HMMError, match=r"line 3: 'wet' differs from 'Wet'.*--case"):
+        levels("n,z\n1,Wet\n2,wet\n")
+    assert levels("n,z\n1,Wet\n2,wet\n", case="lower") == ["wet", "wet"]
+
+
 def test_read_needs_no_model(saved):
     fit = hmmx.fit(hmmx.read(saved(">a\nAAcgNT\n", "x.fa")), hmmx.Categorical, 1)
     assert fit.model.emissions.symbols == tuple("ACGT")

@@ -51,5 +51,5 @@ def forecast(
                 forecasts = hmm.forecast(batch.sequences, steps, covariates=coming)
             yield forecast_block(batch, hmm, forecasts, len(data or []) > 1, interval)
 
-    with input_batches(hmm, data, sequence, reading) as batches:
+    with input_batches(hmm, data, sequence, reading, exact_end=True) as batches:
         write_blocks(blocks(batches), chosen, output)

@@ -38,6 +38,7 @@ def input_batches(
     options: Options,
     *,
     keep: bool = False,
+    exact_end: bool = False,
     in_pieces: bool = False,
 ) -> Iterator[Iterator[Data]]:
     """The observations a batch at a time, under a progress bar."""
@@ -47,6 +48,10 @@ def input_batches(
         yield iter([typed])
         return
 
+    batches = read_batches(
+        paths or [], model=model, keep=keep, exact_end=exact_end, in_pieces=in_pieces, **options
+    )
+
     def tracked() -> Iterator[Data]:
         for data in batches:
             fraction = data.records.fraction_read  # None for a pipe, whose bar only pulses
@@ -54,12 +59,7 @@ def input_batches(
             yield data
 
     # Closing the reader removes its temporary files, also after an error or Ctrl-C.
-    with (
-        progress("Reading") as update,
-        closing(
-            read_batches(paths or [], model=model, keep=keep, in_pieces=in_pieces, **options)
-        ) as batches,
-    ):
+    with progress("Reading") as update, closing(batches):
         yield tracked()
 
 

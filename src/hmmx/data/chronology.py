@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from hmmx.arrays import Integers
+from hmmx.data.dates import is_date
 from hmmx.data.frames import as_array, is_from_library, wrapped
-from hmmx.data.times import find_backward_step, is_date, is_time_name
+from hmmx.data.times import find_backward_step, is_time_name
 from hmmx.errors import HMMError
 
 UNDATED = (np.ndarray, list, tuple, str)
@@ -68,7 +69,7 @@ def time_columns(values: Any) -> dict[str, Any]:
         found = _index_times(values)
         if hasattr(values, "iloc") and hasattr(values, "items"):  # pandas is quicker unwrapped
             columns = _pandas_candidates(values) if values.ndim == 2 and values.shape[1] > 1 else []
-        elif hasattr(values, "columns") and isinstance(data := wrapped(values), list):
+        elif hasattr(type(values), "columns") and isinstance(data := wrapped(values), list):
             columns = [(series.name, series) for series in data] if data[1:] else []
         else:
             columns = []
@@ -94,7 +95,11 @@ def _index_times(values: Any) -> dict[str, Any]:
         return {}  # the usual row numbers
     levels = map(index.get_level_values, range(index.nlevels))
     return {
-        f"the index {level.name or ''}".strip(): _as_times(level.name, level) for level in levels
+        # Durations in an index are times since the start, whatever they are called.
+        f"the index {level.name or ''}".strip(): _as_times(
+            "time" if level.dtype.kind == "m" else level.name, level
+        )
+        for level in levels
     }
 
 

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from hmmx.data.chronology import time_columns
 from hmmx.data.columns import named_columns, names_of_columns
+from hmmx.data.dates import date_readings
 from hmmx.data.sequences import Sequences
-from hmmx.data.times import date_readings
 from hmmx.model import HMM
 
 

@@ -134,13 +134,14 @@ class TextBlocks:
         return [Row(line, [""]) for line in blanks]
 
     def _last_blank_lines(self) -> Iterator[Block]:
+        """Editors leave blank lines at the end, and Polars writes its last nulls as such."""
+        is_in_doubt = self._request.exact_end or self._notes.blank_steps
         if self._request.empty_rows == "missing":
             yield self._block(self._take_blanks())
-        elif self._blanks and self._notes.blank_steps:
+        elif self._blanks and self._request.empty_rows is None and is_in_doubt:
             raise HMMError(
                 f"line {self._blanks[0]} is blank, and could be the end of the file or a missing "
-                "step like the blank lines above it. "
-                "Pass --empty-rows missing or --empty-rows skip."
+                "step. Pass --empty-rows skip or --empty-rows missing."
             )
         else:
             self._notes.pass_over(self._blanks)

@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
+from hmmx.data.dates import is_date
 from hmmx.data.names import fold
-from hmmx.data.times import is_date, is_time_name
+from hmmx.data.times import is_time_name
 from hmmx.errors import HMMError, suggestion
 from hmmx.io.cells import NameFinder, is_figure, is_id_name, is_number_like
 from hmmx.io.readers.layout import Layout

@@ -103,7 +103,7 @@ def read(
         raise HMMError("there are no files to read. Give a path, or a list of them.")
     if model is not None and not isinstance(model, HMM):
         raise HMMError(f"model must be an HMM, not {model!r:.60}. Give options by keyword.")
-    return read_data(paths, model=model, **options).sequences
+    return read_data(paths, model=model, exact_end=True, **options).sequences
 
 
 def observed_names(model: HMM) -> list[str]:
@@ -132,18 +132,20 @@ def read_batches(
     model: HMM | None = None,
     check: Callable[[Data], object] | None = None,
     keep: bool = False,
+    exact_end: bool = False,
     in_pieces: bool = False,
     **options: Unpack[Options],
 ) -> Generator[Data]:
     """The sequences of some files, a bounded batch at a time, checked against any model.
 
-    A `StepError` that `check` raises for a batch is reported with its line. `keep` and
+    A `StepError` that `check` raises for a batch is reported with its line. `keep`, `exact_end` and
     `in_pieces` are as in `Request`. What was chosen or passed over is logged after each file.
     """
     from hmmx.io.readers.kinds import read_records
 
     reader = _Reader(model, options)
-    request = replace(reader.request, keep=keep, in_pieces=in_pieces)
+    exact_end = exact_end or keep or (model is not None and model.end is not None)
+    request = replace(reader.request, keep=keep, exact_end=exact_end, in_pieces=in_pieces)
     last_note = ""
     for path in paths:
         is_empty, notes = True, Notes()
@@ -165,10 +167,13 @@ def read_data(
     model: HMM | None = None,
     check: Callable[[Data], object] | None = None,
     keep: bool = False,
+    exact_end: bool = False,
     **options: Unpack[Options],
 ) -> Data:
     """All the sequences of some files at once."""
-    batches = list(read_batches(paths, model=model, check=check, keep=keep, **options))
+    batches = list(
+        read_batches(paths, model=model, check=check, keep=keep, exact_end=exact_end, **options)
+    )
     first, *others = batches
     if not others:
         return first

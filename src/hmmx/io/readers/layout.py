@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import multimode
 
+from hmmx.data.dates import is_date
 from hmmx.data.names import fold
-from hmmx.data.times import is_date, is_time_name
+from hmmx.data.times import is_time_name
 from hmmx.errors import HMMError
 from hmmx.io.cells import (
     FENCE,

@@ -49,6 +49,7 @@ class Request:
     symbols: Sequence[str] = ()
     is_symbol: Callable[[str], bool] | None = None
     keep: bool = False  # also read a table's id and time columns, and the order of its rows
+    exact_end: bool = False  # missing steps at the end would change the result
     in_pieces: bool = False  # a table's long sequence may run on through several batches
 
     @property

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 from hmmx.arrays import Booleans
 from hmmx.data import arrow
 from hmmx.data.arrow import Array
+from hmmx.data.dates import is_date
 from hmmx.data.sequences import StepError
-from hmmx.data.times import is_date
 from hmmx.errors import HMMError
-from hmmx.io.cells import is_figure, is_id_name, is_number_like
+from hmmx.io.cells import is_figure, is_id_name
 from hmmx.io.readers.blocks import Block, as_text
 from hmmx.io.readers.columns import Choice
 from hmmx.io.readers.layout import Layout
@@ -23,6 +23,8 @@ from hmmx.io.readers.numbers import DoubtfulMarkError, NumberParser
 from hmmx.io.readers.records import Request, without_markers
 
 _TOTAL = r"(?i)^((.+ |sub-?)?totals?|sum|summe|gesamt|mean|average):?$"
+# Numbers, however punctuated, and those with a per cent sign, which must not pass for levels.
+_MEASUREMENT = re.compile(r"(?i)[-+−$€£¥ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[%$€£¥]?|true|false")
 _WORD = r"^[^-+.0-9−]"
 
 
@@ -187,7 +189,5 @@ class Rows:
 def _holds_numbers(sample: list[str], request: Request) -> bool:
     """Whether a covariate is a measurement, rather than a date or a factor."""
     cells = [cell for cell in sample if not request.is_missing(cell)]
-    n_numbers = sum(is_number_like(cell) and not is_date(cell) for cell in cells)
-    return 2 * n_numbers >= len(cells) and not any(
-        re.search(r"\d[-:/]|\d[^\W\deE]", c) for c in cells[:1]
-    )
+    numbers = [cell for cell in cells if _MEASUREMENT.fullmatch(cell) and not is_date(cell)]
+    return 2 * len(numbers) >= len(cells) or any("." in n or "," in n for n in numbers)

@@ -17,8 +17,10 @@ from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.data import arrow
+from hmmx.data.dates import date_readings
 from hmmx.data.names import fold
-from hmmx.data.times import date_readings, find_backward_step
+from hmmx.data.sequences import StepError
+from hmmx.data.times import find_backward_step
 from hmmx.errors import HMMError
 from hmmx.io.readers import grouping
 from hmmx.io.readers.blocks import Block, TextBlocks, parquet_blocks, parquet_layout
@@ -27,6 +29,7 @@ from hmmx.io.readers.layout import Layout
 from hmmx.io.readers.notes import Notes
 from hmmx.io.readers.records import Coded, Records, Request
 from hmmx.io.readers.rows import Rows
+from hmmx.io.readers.spelling import NewSymbols
 from hmmx.io.readers.text import NO_SEPARATOR, Row, Text
 from hmmx.io.streams import fraction_read
 
@@ -85,6 +88,9 @@ class _Table:
         self._layout, self._request = layout, request
         self.choice: Choice = choose_columns(layout, request)
         self.rows = Rows(layout, self.choice, request, notes, is_text)
+        self._levels = {
+            n: NewSymbols(request.case, request.missing) for n in self.choice.covariates
+        }
         if not self.choice.is_told and (layout.header or len(layout.names) > 1):
             quoted = repr if layout.header else str
             notes.chosen_columns = [quoted(layout.names[n]) for n in self.choice.observed]
@@ -162,12 +168,15 @@ class _Table:
         """Floats with NaN, dates with NaT, or text with None, for what is missing."""
         if values.type == pa.float64():
             return arrow.to_numpy(values)
-        texts = _texts(values)
+        if not (readings := date_readings(values)):
+            try:
+                levels = self._levels[column].respell(_coded(values))
+            except StepError as error:
+                raise HMMError(f"{self.rows.unit} {lines[error.index]}: {error.worded()}") from None
+            return np.array(levels.texts, object)[levels.codes]
+        dates = readings[0]
         markers = [text for text in values.unique().to_pylist() if self._request.is_missing(text)]
         is_missing = arrow.is_among(values, markers)
-        if not (readings := date_readings(values)):
-            return np.where(is_missing, np.array(None), texts)
-        dates = readings[0]
         is_unread = np.isnat(dates) & ~is_missing
         for other in readings[1:]:
             is_unread |= (other != dates) & ~is_missing
@@ -175,7 +184,7 @@ class _Table:
             index = is_unread.argmax()
             raise HMMError(
                 f"{self.rows.unit} {lines[index]}, column {self._title(column)!r}: "
-                f"{texts[index]!r} is not a date that can be read in only one way. "
+                f"{values[index].as_py()!r} is not a date that can be read in only one way. "
                 "Write dates as 2024-03-08."
             )
         return dates
