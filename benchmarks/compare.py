@@ -181,6 +181,7 @@ def main():
     parser.add_argument("--only", default="", help="text that a workload's name must hold")
     parser.add_argument("--avx2", action="store_true", help="hold the libraries to AVX2")
     parser.add_argument("--one-thread", action="store_true", help="hold hmmx to one thread")
+    parser.add_argument("--pomegranate", action="store_true", help="add that peer, which is slow")
     parser.add_argument("--check", action="store_true", help="compile and compare, with no timing")
     parser.add_argument("--chart", help="where to draw the main grid")
     arguments = parser.parse_args()
@@ -189,7 +190,7 @@ def main():
     for grid in arguments.grids or ["main"]:
         rows = defaultdict(dict)
         for workload in (each for each in GRIDS[grid] if arguments.only in str(each)):
-            kinds = peers_for(workload)
+            kinds = peers_for(workload, arguments.pomegranate)
             print(f"{workload}: {', '.join(map(name_of, kinds))}", file=sys.stderr)
             peers = [kind(workload) for kind in kinds]
             if workload.is_everyday:  # deeptime's threads and NumPy's would wait for each other.

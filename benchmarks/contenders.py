@@ -315,7 +315,7 @@ class Pomegranate:
         return [(self.hmm.summarize(self.batch).numpy() - self.log_ending).sum()]
 
 
-def peers_for(workload):
+def peers_for(workload, with_pomegranate=False):
     """Those that can take the workload, and are installed."""
     if workload.is_everyday:
         peers = [Deeptime] + [Hmmlearn] * (workload.family in Hmmlearn.families)
@@ -324,7 +324,7 @@ def peers_for(workload):
         peers += [Numpy] * ("stream" in workload.operations)
     else:
         is_batch = workload.n_sequences > 1 and not workload.is_ragged
-        peers = [Hmmlearn, Deeptime, Dynamax] + [Pomegranate] * is_batch
+        peers = [Hmmlearn, Deeptime, Dynamax] + [Pomegranate] * (is_batch and with_pomegranate)
     if not workload.model.transitions.all():
         peers.append(HmmlearnInLogs)
     return [peer for peer in peers if find_spec(name_of(peer))]
