@@ -77,6 +77,6 @@ def main() -> None:
     # Unwinding, as for Ctrl-C, removes the draft of an output file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # its own holds on to 30 MB
-    gc.set_threshold(100_000)  # importing and compiling make many objects and little garbage
+    gc.set_threshold(300_000)  # importing and compiling make many objects and little garbage
     atexit.register(gc.freeze)  # and to look for that on the way out takes a fifth of a short run
     app(prog_name="hmmx")
