@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from scipy.stats import poisson
 
 import hmmx
 
@@ -213,3 +214,13 @@ def test_a_log_is_added_to_and_a_draft_is_removed(command):
         child.send_signal(signal.SIGTERM)
         assert child.wait() == 128 + signal.SIGTERM
     assert set(Path().iterdir()) == before
+
+
+def test_a_factor_whose_levels_look_like_numbers(command):
+    Path("a.csv").write_text("n,children\n" + "2,0\n4,1\n9,2+\n" * 4)
+    fit = "fit", "a.csv", "--family", "poisson", "--states", 1, "--formula", "n ~ children"
+    assert "--factor 'children'" in command.error(*fit)
+    command(*fit, "--factor", "children", "--no-errors", "-o", "m.json")
+    [row] = command.rows("score", "m.json", "a.csv", "--factor", "children")
+    expected = 4 * sum(poisson.logpmf(n, n) for n in (2, 4, 9))
+    assert float(row["log_likelihood"]) == pytest.approx(expected)

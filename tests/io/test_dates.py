@@ -46,6 +46,13 @@ def test_spellings(saved, spelling):
         COUNTS.log_likelihood(series[::-1])
 
 
+def test_eight_digits_are_a_date_only_in_a_column_of_times(saved):
+    path = saved("date,pos,n\n20240131,20240131,1\n20240201,20240201,2\n")
+    read = hmmx.read(path, columns="n", covariates=["date", "pos"]).values
+    assert np.diff(read["date"]) == np.timedelta64(1, "D")
+    assert np.diff(read["pos"]) == 70
+
+
 def test_short_years_lie_as_close_together_as_they_can(saved):
     path = saved("date,n\n13-Jan-67,1\n14-Jan-99,2\n15-Jan-24,3\n")
     dates = hmmx.read(path, covariates="date").values["date"]

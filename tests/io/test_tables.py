@@ -374,11 +374,28 @@ def test_a_factor_may_look_like_numbers_and_has_one_spelling(saved):
         return hmmx.read(saved(text), columns="n", covariates="z", **options).values["z"].tolist()
 
     assert levels("n,z\n1,<5\n2,5-9\n3,10+\n") == ["<5", "5-9", "10+"]
+    with pytest.raises(hmmx.HMMError, match="--factor 'z'"):
+        levels("n,z\n1,0\n2,1\n3,2+\n")
+    assert levels("n,z\n1,0\n2,1\n3,2+\n", factors="z") == ["0", "1", "2+"]
     with pytest.raises(hmmx.HMMError, match=r"'<0\.5' is not a number"):
         levels("n,z\n1,<0.5\n2,<0.5\n3,1.2\n")
     with pytest.raises(hmmx.HMMError, match=r"line 3: 'wet' differs from 'Wet'.*--case"):
         levels("n,z\n1,Wet\n2,wet\n")
     assert levels("n,z\n1,Wet\n2,wet\n", case="lower") == ["wet", "wet"]
+
+
+def test_a_first_row_without_its_value_is_no_header(saved):
+    path = saved("sun,\nrain,3\nsun,4\n")
+    with pytest.raises(hmmx.HMMError, match=r"line 1 could be the header.*--no-header"):
+        values(path, None, columns="2")
+    np.testing.assert_array_equal(values(path, None, columns="2", header=False), [nan, 3, 4])
+
+
+def test_a_header_that_leaves_out_the_row_names(saved):
+    path = saved('"n" "z"\n"1" 9 2\n"2" 8 3\n"3" 7 5\n', "written by R.txt")
+    with pytest.raises(hmmx.HMMError, match="--skip 1 and give columns by number"):
+        values(path, columns="n")
+    assert values(path, columns="2", skip=1).tolist() == [9, 8, 7]
 
 
 def test_read_needs_no_model(saved):

@@ -35,6 +35,10 @@ _OPTIONS = {
         str | None,
         _option(metavar="NAME", help="The column that says which sequence a row belongs to."),
     ],
+    "factors": Annotated[
+        list[str] | None,
+        _option("--factor", metavar="NAME", help="A covariate whose values are levels: 0, 1, 2+."),
+    ],
     "lines": Annotated[bool | None, _option("--lines", help="Read each line as a sequence.")],
     "header": Annotated[
         bool | None,

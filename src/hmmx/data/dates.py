@@ -23,6 +23,8 @@ _MONTH_NUMBERS = {
 _ORNAMENT = r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b"
 _IN_FIGURES = r"\d+([-/._] ?)\d+\1\d+\.?|\d{4}[-/m]\d\d|\d\d[-/]\d{4}|\d{4}年\d+月(\d+日)?"
 _NO_YEAR = r"[a-z.]+ \d\d"  # Mar 24 is a day, where Mar-24 is a month.
+# Only the name of its column can tell 20240308 from a number.
+COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _LONGEST = 60  # characters
 _LAST_SHORT_YEAR = 2068  # as in POSIX
 _NOT_A_TIME = np.iinfo(np.int64).min

@@ -117,14 +117,18 @@ class TextBlocks:
 
     def _checked(self, row: Row) -> Row:
         count = len(row.cells)
-        if count < self._width or any(row.cells[self._width :]):
-            raise HMMError(
-                f"line {row.line} has {count} cell{'s' * (count != 1)} where the table has "
-                f"{self._width}. Give it a cell for each column, close any open quotation mark, "
-                "and quote a value that holds the separator; or pass "
-                f"{self._request.skip.option_with(row.line, row.line)} if it is not data."
-            )
-        return row
+        if count >= self._width and not any(row.cells[self._width :]):
+            return row
+        skip, header = self._request.skip, self._layout.header
+        remedy = f"{skip.option_with(row.line, row.line)} if it is not data"
+        if header and count == usual_width(self._layout.rows) == self._width + 1:
+            option = skip.option_with(1, header.line)  # R's write.table does this.
+            remedy = f"{option} and give columns by number if the header lacks the first name"
+        raise HMMError(
+            f"line {row.line} has {count} cell{'s' * (count != 1)} where the table has "
+            f"{self._width}. Give it a cell for each column, close any open quotation mark, "
+            f"and quote a value that holds the separator; or pass {remedy}."
+        )
 
     def _take_blanks(self) -> list[Row]:
         blanks, self._blanks = self._blanks, []

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from hmmx.data.dates import is_date
+from hmmx.data.dates import COMPACT_DATE, is_date
 from hmmx.data.names import fold
 from hmmx.data.times import is_time_name
 from hmmx.errors import HMMError, suggestion
@@ -20,6 +20,8 @@ _COORDINATES = (
     r"(chrom_?)?start",
     r"(chrom_?)?(end|stop)",
 )
+# Numbers, however punctuated, and those with a per cent sign, which must not pass for levels.
+_MEASUREMENT = re.compile(r"(?i)[-+−$€£¥ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[%$€£¥]?|true|false")
 _MOST_LEADING = 3
 
 
@@ -30,6 +32,8 @@ class Choice:
     observed: list[int]
     symbolic: list[int]  # those of the observed that hold symbols
     covariates: list[int]
+    factors: list[int]  # those of the covariates that the user says are text
+    numeric: list[int]  # the observed columns and covariates that hold numbers
     by: int | None
     labels: list[int]  # ids and times, which name the rows; `by` is among them
     times: list[int]  # those of the labels that hold dates or are named as times
@@ -66,12 +70,16 @@ def choose_columns(layout: Layout, request: Request) -> Choice:
     # Most tables name their rows in the columns that come first, whatever those are called.
     leading = [n for n in others if n < min(observed)][:_MOST_LEADING]
     kept = {n for n in {0, *leading, *labels, *times} if names[n] or layout.sample(n) or n == by}
+    symbolic = [n for at, n in enumerate(observed) if request.holds_symbols(at, layout.sample(n))]
+    covariates = [n for n in covariates if n not in observed]
+    factors = [_find(name, layout) for name in request.factors]
+    measured = [n for n in covariates if n not in factors and _holds_numbers(layout, n, request)]
     return Choice(
         observed=observed,
-        symbolic=[
-            n for at, n in enumerate(observed) if request.holds_symbols(at, layout.sample(n))
-        ],
-        covariates=[n for n in covariates if n not in observed],
+        symbolic=symbolic,
+        covariates=covariates,
+        factors=factors,
+        numeric=[n for n in observed if n not in symbolic] + measured,
         by=by,
         labels=labels,
         times=times,
@@ -118,6 +126,15 @@ def _is_label(layout: Layout, column: int) -> bool:
 
 def _holds_dates(sample: list[str]) -> bool:
     return 2 * sum(map(is_date, sample)) > len(sample)
+
+
+def _holds_numbers(layout: Layout, column: int, request: Request) -> bool:
+    """Whether a covariate is a measurement, rather than a date or a factor."""
+    cells = [cell for cell in layout.sample(column) if not request.is_missing(cell)]
+    if cells and is_time_name(layout.names[column]) and all(map(COMPACT_DATE.fullmatch, cells)):
+        return False
+    numbers = [cell for cell in cells if _MEASUREMENT.fullmatch(cell) and not is_date(cell)]
+    return 2 * len(numbers) >= len(cells) or any("." in cell or "," in cell for cell in numbers)
 
 
 def _falls(layout: Layout, column: int, owner: int | None) -> bool:

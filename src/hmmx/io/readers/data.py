@@ -94,6 +94,7 @@ def read(
     Args:
         columns: the columns of observations, by name or by number from 1.
         covariates: other columns to bring along, each as numbers, dates or text.
+        factors: those of the covariates that are text, though they look like numbers.
         symbolic: without a model, whether the columns hold symbols, or the names of those that do.
         by, lines, header, skip, missing, decimal, quotes, empty_rows, totals, order, case:
             the command's options of those names.

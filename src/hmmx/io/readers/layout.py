@@ -216,7 +216,10 @@ class _Opening:
         kinds = self._kinds(row)
         if kinds == {True, False}:
             raise self._doubt(row, "has both words and values, so it could be the header or data")
-        return True not in kinds and any(map(_NAME.match, row.cells))
+        is_named = True not in kinds and any(map(_NAME.match, row.cells))
+        if is_named and not kinds:
+            raise self._doubt(row, "could be the header, or data whose values are missing")
+        return is_named
 
     def _kinds(self, row: Row) -> set[bool]:
         """Whether the row has values, words or both, in the columns that hold values below."""

@@ -20,6 +20,7 @@ _CHOICES = {
     "totals": get_args(Totals),
     "case": ("keep", "lower"),
 }
+_LISTS = ("columns", "covariates", "factors", "missing", "symbolic")
 _LINE_RANGE = re.compile(r"([1-9]\d{0,17})(?:(-)([1-9]\d{0,17})?)?")
 _LAST_LINE = 2**62
 
@@ -29,6 +30,7 @@ class Options(TypedDict, total=False):
 
     columns: Sequence[str] | None
     covariates: Sequence[str] | None
+    factors: Sequence[str] | None
     by: str | None
     symbolic: bool | Collection[str] | None
     lines: bool
@@ -54,7 +56,7 @@ def checked(options: Options) -> Options:
             continue
         if name in _CHOICES and value not in _CHOICES[name]:
             raise HMMError(f"{name} is {value!r:.60}. {suggestion(value, _CHOICES[name])}")
-        if name in ("columns", "covariates", "missing", "symbolic") and not isinstance(value, bool):
+        if name in _LISTS and not isinstance(value, bool):
             is_several = isinstance(value, Collection) and not isinstance(value, str)
             value = list(map(str, value if is_several else [value]))  # type: ignore[call-overload]
         given[name] = str(value) if name == "by" else value

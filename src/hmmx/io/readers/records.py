@@ -29,6 +29,7 @@ class Request:
 
     columns: Sequence[str] = ()  # by name or by number from 1; if empty, the reader chooses
     covariates: Sequence[str] = ()
+    factors: Sequence[str] = ()  # covariates that are text, however they look
     by: str | None = None
     # Whether all columns hold symbols, or which do. With None, each column's cells say.
     symbolic: bool | Collection[int] | None = False

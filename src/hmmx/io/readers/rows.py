@@ -1,6 +1,5 @@
 """The rows of a table that are steps, checked and with their numbers parsed."""
 
-import re
 from contextlib import suppress
 from typing import NoReturn
 
@@ -11,7 +10,6 @@ import pyarrow.compute as pc
 from hmmx.arrays import Booleans
 from hmmx.data import arrow
 from hmmx.data.arrow import Array
-from hmmx.data.dates import is_date
 from hmmx.data.sequences import StepError
 from hmmx.errors import HMMError
 from hmmx.io.cells import is_figure, is_id_name
@@ -23,8 +21,6 @@ from hmmx.io.readers.numbers import DoubtfulMarkError, NumberParser
 from hmmx.io.readers.records import Request, without_markers
 
 _TOTAL = r"(?i)^((.+ |sub-?)?totals?|sum|summe|gesamt|mean|average):?$"
-# Numbers, however punctuated, and those with a per cent sign, which must not pass for levels.
-_MEASUREMENT = re.compile(r"(?i)[-+−$€£¥ ]*[.,]?\d[\d.,'’\s]*(e[-+]?\d+)?[%$€£¥]?|true|false")
 _WORD = r"^[^-+.0-9−]"
 
 
@@ -36,10 +32,8 @@ class Rows:
     ) -> None:
         self._layout, self._choice, self._request, self._notes = layout, choice, request, notes
         self._is_text, self.unit = is_text, "line" if is_text else "row"
-        measured = [n for n in choice.covariates if _holds_numbers(layout.sample(n), request)]
-        numeric = [n for n in choice.observed if n not in choice.symbolic] + measured
         self._parsers = {
-            n: NumberParser(request, layout.separator, layout.sample(n)) for n in numeric
+            n: NumberParser(request, layout.separator, layout.sample(n)) for n in choice.numeric
         }
         self._values = [*choice.observed, *choice.covariates]
         checked = choice.times if request.order != "file" else []
@@ -169,6 +163,8 @@ class Rows:
             and line == self._layout.rows[0].line
         ):
             message += " Pass --header if that line is the header."
+        elif column in self._choice.covariates:
+            message += f" If the values are levels, pass --factor {self._layout.names[column]!r}."
         raise HMMError(message) from None
 
     def _remedy_for_headers(self, line: int) -> str:
@@ -184,10 +180,3 @@ class Rows:
             f"If line {line} is the header, pass {skip.option_with(1, line - 1)}; "
             f"if it is not data, {skip.option_with(line, line)}."
         )
-
-
-def _holds_numbers(sample: list[str], request: Request) -> bool:
-    """Whether a covariate is a measurement, rather than a date or a factor."""
-    cells = [cell for cell in sample if not request.is_missing(cell)]
-    numbers = [cell for cell in cells if _MEASUREMENT.fullmatch(cell) and not is_date(cell)]
-    return 2 * len(numbers) >= len(cells) or any("." in n or "," in n for n in numbers)

@@ -13,11 +13,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hmmx.arrays import Floats, Integers
 from hmmx.data import arrow
-from hmmx.data.dates import date_readings
+from hmmx.data.dates import COMPACT_DATE, date_readings
 from hmmx.data.names import fold
 from hmmx.data.sequences import StepError
 from hmmx.data.times import find_backward_step
@@ -168,7 +169,7 @@ class _Table:
         """Floats with NaN, dates with NaT, or text with None, for what is missing."""
         if values.type == pa.float64():
             return arrow.to_numpy(values)
-        if not (readings := date_readings(values)):
+        if not (readings := self._date_readings(column, values)):
             try:
                 levels = self._levels[column].respell(_coded(values))
             except StepError as error:
@@ -188,6 +189,13 @@ class _Table:
                 "Write dates as 2024-03-08."
             )
         return dates
+
+    def _date_readings(self, column: int, texts: arrow.Array) -> list[NDArray[np.datetime64]]:
+        if column in self.choice.factors:
+            return []
+        if all(map(COMPACT_DATE.fullmatch, self._layout.sample(column))):
+            texts = pc.replace_substring_regex(texts, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        return date_readings(texts)
 
 
 def _observations(values: arrow.Array) -> Floats | Coded:
