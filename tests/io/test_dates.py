@@ -53,6 +53,12 @@ def test_eight_digits_are_a_date_only_in_a_column_of_times(saved):
     assert np.diff(read["pos"]) == 70
 
 
+def test_clocks_of_any_width_with_gaps(saved):
+    path = saved("n,z\n1,1/13/2024 9:05 AM\n2,\n3,1/14/2024\n4,1/14/2024 12:30 PM\n")
+    dates = hmmx.read(path, columns="n", covariates="z").values["z"].astype("M8[m]").astype(str)
+    assert dates.tolist() == ["2024-01-13T09:05", "NaT", "2024-01-14T00:00", "2024-01-14T12:30"]
+
+
 def test_short_years_lie_as_close_together_as_they_can(saved):
     path = saved("date,n\n13-Jan-67,1\n14-Jan-99,2\n15-Jan-24,3\n")
     dates = hmmx.read(path, covariates="date").values["date"]

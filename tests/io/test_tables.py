@@ -206,6 +206,11 @@ def test_several_columns_come_in_the_order_asked(saved):
     assert read_data([spaced], model=PLANAR).sequences.values.tolist() == [[1, 2], [3, 4]]
 
 
+def test_a_doubtful_mark_goes_by_the_other_columns(saved):
+    path = saved("a\tb\n1,120\t0,5\n963\t1\n", "data.tsv")
+    assert read_data([path], model=PLANAR).sequences.values.tolist() == [[1.12, 0.5], [963, 1]]
+
+
 def test_files_must_agree_on_the_order_of_unnamed_columns(saved):
     paths = [saved("a,b\n1,2\n", "one.csv"), saved("B,A\n4,3\n", "two.csv")]
     with pytest.raises(hmmx.HMMError, match=r"two\.csv: its columns come as b, a, but .*--column"):

@@ -25,6 +25,7 @@ _IN_FIGURES = r"\d+([-/._] ?)\d+\1\d+\.?|\d{4}[-/m]\d\d|\d\d[-/]\d{4}|\d{4}年\d
 _NO_YEAR = r"[a-z.]+ \d\d"  # Mar 24 is a day, where Mar-24 is a month.
 # Only the name of its column can tell 20240308 from a number.
 COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
+_ORDERS = ("mdy", "dmy", "ymd")
 _LONGEST = 60  # characters
 _LAST_SHORT_YEAR = 2068  # as in POSIX
 _NOT_A_TIME = np.iinfo(np.int64).min
@@ -52,24 +53,27 @@ def date_readings(texts: Any, unwritten: str = "") -> list[NDArray[np.datetime64
         return []
     if re.match(r"\d{4}-\d\d-\d\d", first):  # PyArrow reads ISO 8601 many times as fast.
         is_zoned = re.search(r":\d\d.*[-+Z]", first)
-        has_digit = pc.ascii_is_decimal(pc.utf8_slice_codeunits(texts, 0, 1))
-        present = pc.if_else(has_digit, texts, pa.nulls(1, texts.type)[0])
+        is_long = arrow.from_numpy(arrow.to_numpy(pc.binary_length(texts)) >= len("2024-03-08"))
+        present = pc.if_else(is_long, texts, pa.nulls(1, texts.type)[0])
         with suppress(pa.ArrowInvalid):
             stamps = present.cast(pa.timestamp("ns", "UTC" if is_zoned else None))
             stamps = stamps.cast(pa.timestamp("us", stamps.type.tz), safe=False)
             return [arrow.without_nulls(stamps.cast(pa.int64()), _NOT_A_TIME).view("M8[us]")]
 
-    coded = texts.dictionary_encode()
+    # Days and clocks each repeat far more often than whole texts do, so they are parted if a
+    # space is all that it takes.
+    n_splits = 1 if re.match(r"\S+ \d\d?:\d\d", first) else 0
+    pieces = pc.split_pattern(texts, " ", max_splits=n_splits)
+    coded, edges = pieces.flatten().dictionary_encode(), arrow.to_numpy(pieces.offsets)
+    codes = arrow.to_numpy(coded.indices)
+    clocks = _clocks(coded.dictionary)[codes[edges[1:] - 1]]
     calendar = pc.replace_substring_regex(coded.dictionary, _CLOCK, " ").dictionary_encode()
     days = [_days(text and text + unwritten) for text in calendar.dictionary.to_pylist()]
-    clocks = _clocks(coded.dictionary)
-    readings = [
-        (_as_dates([each.get(order) for each in days])[arrow.to_numpy(calendar.indices)] + clocks)
-        for order in ("mdy", "dmy", "ymd")
-    ]
+    readings = [_as_dates([each.get(order) for each in days]) for order in _ORDERS]
     counts = [np.count_nonzero(~np.isnat(each)) for each in readings]
+    day_codes = arrow.to_numpy(calendar.indices)[codes[edges[:-1]]]
     return [
-        each[arrow.to_numpy(coded.indices)]
+        each[day_codes] + clocks
         for each, count in zip(readings, counts, strict=True)
         if count == max(counts) > 0
     ]
@@ -85,7 +89,7 @@ def _days(text: str) -> dict[str, tuple[int, int, int]]:
         if sum(field in _MONTH_NUMBERS for field in fields) != 1 or re.fullmatch(_NO_YEAR, text):
             return {}
     found = {}
-    for order in ("mdy", "dmy", "ymd"):
+    for order in _ORDERS:
         roles = order if len(fields) == 3 else order.replace("d", "")
         if len(roles) != len(fields):
             continue

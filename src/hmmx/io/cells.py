@@ -8,9 +8,7 @@ from hmmx.data.names import fold
 # In lower case. R, pandas, spreadsheets and databases each have their own.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 
-# What surrounds a table that was pasted as Markdown: a code fence, and the rule under the header.
-FENCE = "```"
-MARKDOWN_RULE = r"[ :|]*---[- :|]*"
+FENCE = "```"  # surrounds text that was pasted as Markdown
 
 NUMBER = re.compile(r"[-+−]?(?=\.?\d)\d*(,\d{3})*([.,]\d+)?([eE][-+]?\d+)?")
 _FIGURE = re.compile(r"[-+−]?[.,]?\d(?:[-+\d.,:/'’\sTZ]|[eE](?=[-+\d]))*")

@@ -15,19 +15,12 @@ from hmmx.data.dates import is_date
 from hmmx.data.names import fold
 from hmmx.data.times import is_time_name
 from hmmx.errors import HMMError
-from hmmx.io.cells import (
-    FENCE,
-    MARKDOWN_RULE,
-    NUMBER,
-    is_figure,
-    is_id_name,
-    is_missing,
-    is_number_like,
-)
+from hmmx.io.cells import FENCE, NUMBER, is_figure, is_id_name, is_missing, is_number_like
 from hmmx.io.readers.records import Request
 from hmmx.io.readers.text import NO_SEPARATOR, Line, Row, split_rows
 
 _COMMENT = re.compile(r"#[#\s]")
+_RULE_OR_GAP = re.compile(r"([ :|]*---[- :|]*)?")
 _NAME = re.compile(r"(?!#\w+[!?/])[\W_]*[^\W\d_]")  # a letter before any digit, but not #REF!
 
 
@@ -117,8 +110,7 @@ def is_decoration(row: Row, separator: str) -> bool:
     """Whether this is the fence round a table pasted as Markdown, or the rule under its header."""
     if len(row.cells) == 1:
         return re.fullmatch(rf"{FENCE}\w*", row.cells[0]) is not None
-    rule = f"({MARKDOWN_RULE})?"
-    return separator == "|" and any(row.cells) and all(re.fullmatch(rule, c) for c in row.cells)
+    return separator == "|" and any(row.cells) and all(map(_RULE_OR_GAP.fullmatch, row.cells))
 
 
 def is_comment(row: Row) -> bool:

@@ -1,7 +1,7 @@
 """Cells of text as numbers, with either decimal mark."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import filterfalse
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class NumberParser:
 
     def __init__(self, request: Request, separator: str, sample: Sequence[str]) -> None:
         self._request, self._separator = request, separator
-        self._style = _Style(request.decimal, is_grouped=True) if request.decimal else None
+        self.style = _Style(request.decimal, is_grouped=True) if request.decimal else None
         self._currency = "".join(_CURRENCY.findall("".join(sample))[:1])
         self._sample = [cell.replace(self._currency, "").strip() for cell in sample]
 
@@ -58,11 +58,7 @@ class NumberParser:
         raise _not_a_number(cells[index].as_py(), index)
 
     def learn_style(self, cells: Array) -> None:
-        self._style = self._style or self._find_style(self._without_currency(cells))
-
-    def adopt_style(self, others: Sequence["NumberParser"]) -> None:
-        """Use the decimal mark that another column has shown, if this one is in doubt."""
-        self._style = self._style or next(filter(None, (each._style for each in others)), None)
+        self.style = self.style or self._find_style(self._without_currency(cells))
 
     def _without_currency(self, cells: Array) -> Array:
         if not self._currency:
@@ -79,8 +75,8 @@ class NumberParser:
         text = pc.replace_substring(text, "−", "-")
         text = pc.replace_substring_regex(text, "(?i)^true$", "1")
         text = pc.replace_substring_regex(text, "(?i)^false$", "0")
-        if self._style and self._style.is_grouped:
-            mark = self._style.decimal_mark
+        if self.style and self.style.is_grouped:
+            mark = self.style.decimal_mark
             group = f"[{'.' if mark == ',' else ','}'’ \u00a0\u202f]"
             grouped = rf"^[-+]?\d{{1,3}}({group}\d{{3}})+([{mark}]\d*)?$"
             ungrouped = pc.replace_substring_regex(text, group, "")
@@ -88,7 +84,7 @@ class NumberParser:
         return text
 
     def _with_points(self, text: Array) -> Array:
-        if self._style and self._style.decimal_mark == ",":
+        if self.style and self.style.decimal_mark == ",":
             return pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
         return text
 
@@ -110,7 +106,7 @@ class NumberParser:
         is_usual = (mark == ",") == (self._separator == ";")
         if is_usual and (self._separator == "," or not any(map(whole.fullmatch, self._sample))):
             return _Style(mark, is_grouped=False)
-        raise DoubtfulMarkError(
+        raise StepError(
             f"the mark in {numbers[0]!r}",
             places[marked.index(numbers[0])],
             "could be a decimal mark or a thousands separator. "
@@ -118,8 +114,16 @@ class NumberParser:
         )
 
 
-class DoubtfulMarkError(StepError):
-    """A column whose numbers all look like 1,234 or 1.234."""
+def share_style(columns: Mapping[NumberParser, Array]) -> None:
+    """A column of numbers like 1,234 goes by the mark that any other column shows."""
+    doubtful = []
+    for parser, cells in columns.items():
+        try:
+            parser.learn_style(cells)
+        except StepError:
+            doubtful.append(parser)
+    for parser in doubtful:
+        parser.style = next((each.style for each in columns if each.style), None)
 
 
 def _not_a_number(cell: str, index: int) -> StepError:

@@ -1,6 +1,5 @@
 """The rows of a table that are steps, checked and with their numbers parsed."""
 
-from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -17,7 +16,7 @@ from hmmx.io.readers.blocks import Block, as_text
 from hmmx.io.readers.columns import Choice
 from hmmx.io.readers.layout import Layout
 from hmmx.io.readers.notes import Notes
-from hmmx.io.readers.numbers import DoubtfulMarkError, NumberParser
+from hmmx.io.readers.numbers import NumberParser, share_style
 from hmmx.io.readers.records import Request, without_markers
 
 _TOTAL = r"(?i)^((.+ |sub-?)?totals?|sum|summe|gesamt|mean|average):?$"
@@ -48,8 +47,8 @@ class Rows:
     def convert(self, block: Block) -> pa.RecordBatch:
         if self._is_text:
             block = self._without_totals(self._without_empty_rows(block))
+            share_style({parser: block.cells[n] for n, parser in self._parsers.items()})
         fields = {"line": arrow.from_numpy(block.lines)}
-        self._find_decimal_marks(block)
         for n in self._values:
             fields[f"value{n}"] = (
                 self._parse(block, n) if n in self._parsers else self._text(block, n)
@@ -127,18 +126,6 @@ class Rows:
         if column in choice.times and is_always_timed and self._request.empty_rows != "missing":
             found.append("")
         return arrow.is_among(cells, found) if found else np.zeros(len(cells), bool)
-
-    def _find_decimal_marks(self, block: Block) -> None:
-        """A column of numbers like 1,234 goes by the mark that any other column shows."""
-        parsers = list(self._parsers.values())
-        for n, parser in self._parsers.items() if self._is_text else ():
-            try:
-                parser.learn_style(block.cells[n])
-            except DoubtfulMarkError:
-                for other, each in self._parsers.items():
-                    with suppress(DoubtfulMarkError):
-                        each.learn_style(block.cells[other])
-                parser.adopt_style(parsers)
 
     def _parse(self, block: Block, column: int) -> Array:
         cells = block.cells[column]

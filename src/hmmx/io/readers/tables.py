@@ -42,9 +42,7 @@ def read_text_table(
 ) -> Iterator[Records]:
     table = _Table(layout, request, notes, is_text=True)
     is_single, header = layout.separator == NO_SEPARATOR, layout.header
-    lines = [row.line for row in layout.rows]
-    is_double_spaced = len(lines) > 3 and all(b - a == 2 for a, b in pairwise(lines))
-    if is_single and is_double_spaced and not request.empty_rows and _has_blank_gaps(text):
+    if is_single and not request.empty_rows and _is_double_spaced(text, layout):
         raise HMMError(
             "every other line is blank, and in one column a blank line is a missing step. "
             "Pass --empty-rows skip or --empty-rows missing."
@@ -157,13 +155,11 @@ class _Table:
         remedy = "Pass --order reverse if the newest row comes first, or"
         if self._request.order == "reverse":
             remedy = "That is with --order reverse. Sort the rows by time, or pass"
-        several = " If the table holds several sequences, name their ids with --by."
-        raise HMMError(
-            f"{self.rows.unit} {lines[found.step]}: {found.column!r} runs backwards, to "
-            f"{earlier!r}. {remedy} --order file to take the rows as they stand."
-            + several
-            * (self.choice.by is None)
-        )
+        remedy += " --order file to take the rows as they stand."
+        if self.choice.by is None:
+            remedy += " If the table holds several sequences, name their ids with --by."
+        place = f"{self.rows.unit} {lines[found.step]}"
+        raise HMMError(f"{place}: {found.column!r} runs backwards, to {earlier!r}. {remedy}")
 
     def _covariate(self, column: int, values: arrow.Array, lines: Integers) -> NDArray[Any]:
         """Floats with NaN, dates with NaT, or text with None, for what is missing."""
@@ -212,8 +208,10 @@ def _texts(texts: arrow.Array) -> NDArray[Any]:
     return np.array(distinct, object)[codes]
 
 
-def _has_blank_gaps(text: Text) -> bool:
-    return 2 * sum(line.isspace() for _, line in text.head) >= len(text.head) - 2
+def _is_double_spaced(text: Text, layout: Layout) -> bool:
+    lines, n_blank = [row.line for row in layout.rows], sum(line.isspace() for _, line in text.head)
+    are_apart = len(lines) > 3 and all(b - a == 2 for a, b in pairwise(lines))
+    return are_apart and 2 * n_blank >= len(text.head) - 2
 
 
 def _check_header_of_symbols(header: Row, rows: list[Row], request: Request) -> None:
