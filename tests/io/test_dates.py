@@ -83,3 +83,12 @@ def test_other_times_run_forwards(index):
     assert COUNTS.log_likelihood(series) == COUNTS.log_likelihood([1, 2, 3])
     with pytest.raises(hmmx.HMMError, match="runs backwards"):
         COUNTS.log_likelihood(series[::-1])
+
+
+def test_a_stream_runs_forwards_from_one_chunk_to_the_next():
+    series, stream = pd.Series([1, 2, 3], pd.date_range("2024-01-01", periods=3)), COUNTS.stream()
+    stream.update(series[1:2])
+    with pytest.raises(hmmx.HMMError, match="runs backwards"):
+        stream.update(series[:1])
+    stream.update(series[2:])
+    assert stream.log_likelihood == pytest.approx(COUNTS.log_likelihood([2, 3]))

@@ -45,6 +45,22 @@ def check_time_order(
         )
 
 
+def latest_date(chunk: Any, before: np.datetime64 | None) -> np.datetime64 | None:
+    """The date that a stream has reached with this chunk, which must not begin any earlier."""
+    columns = () if isinstance(chunk, UNDATED) else time_columns(chunk).values()
+    dated = [each for each in columns if isinstance(each, np.ndarray) and each.dtype.kind == "M"]
+    # Among several columns of dates, a single row cannot show which is the time of the step.
+    if len(dated) != 1 or not len(dates := dated[0][~np.isnat(dated[0])]):
+        return before
+    if before is not None and dates[0] < before:
+        raise HMMError(
+            f"time runs backwards: this chunk begins at {dates[0]}, but the stream has reached "
+            f"{before}. Give the chunks in time order, or the values without their dates."
+        )
+    latest: np.datetime64 = dates[-1]
+    return latest
+
+
 def _has_rising_index(values: Any) -> bool:
     """The usual case, which pandas remembers from one call to the next."""
     if not hasattr(values, "iloc") or hasattr(values, "dask"):

@@ -9,6 +9,7 @@ import numpy as np
 
 from hmmx import limits
 from hmmx.arrays import Floats
+from hmmx.data.chronology import latest_date
 from hmmx.data.frames import as_array
 from hmmx.data.sequences import Indices, Sequences, StepError, steps_of
 from hmmx.engine.streaming import StreamState
@@ -67,6 +68,7 @@ class Stream:
         first = np.full(size, np.nan) if start.varies else start.probabilities(None, None)
         is_markov = model.transition_part.is_markov
         self._expansion: Expansion | None = None
+        self._date: np.datetime64 | None = None
         self._progress = StreamState(self.lag, keeps_logs=not is_markov)
         self.belief: Floats = model.by_group(first)
 
@@ -80,6 +82,7 @@ class Stream:
         if self.is_finished:
             raise HMMError("this stream is finished. Start another with model.stream().")
         encoded, history = self._encode(chunk, labels)
+        date = latest_date(chunk, self._date)
         if not (length := len(encoded.data.values)):
             self.step_log_likelihoods = np.empty(0)
             return self._no_rows()
@@ -97,7 +100,7 @@ class Stream:
         self._keep(progress, expansion)
         if not self.n_steps and (start := self.model.start_part).varies:
             history = history._replace(model=self.model.with_parts(start=start.passed()))
-        self._history = history
+        self._history, self._date = history, date
         self.step_log_likelihoods = log_likelihoods
         self.log_likelihood += np.add.reduce(log_likelihoods).item()
         self.n_steps += length
