@@ -19,6 +19,7 @@ from hmmx.data.labels import Labels, read_labels
 from hmmx.data.markers import marker_labels, without_markers
 from hmmx.data.sequences import Sequences, encode
 from hmmx.emissions.base import Emissions, Family
+from hmmx.emissions.precomputed import Precomputed
 from hmmx.emissions.variables import variables_of
 from hmmx.frozen import Frozen
 from hmmx.parameters.part import Parameter, Part, under
@@ -156,9 +157,14 @@ class Parts(Frozen, Generic[Family]):
         if not isinstance(x, UNDATED):
             check_time_order(x)
         columns = self.columns
-        if columns is None and self.varies and not self.emissions.names_its_columns:
+        if columns is None and self.varies and self._takes_every_column:
             columns = columns_besides(x, self.start_part.reads + self.transition_part.reads)
         return x if columns is None else named_columns(x, columns)
+
+    @property
+    def _takes_every_column(self) -> bool:
+        """Whether the emissions would take a covariate that was left beside the observations."""
+        return not self.emissions.names_its_columns or isinstance(self.emissions, Precomputed)
 
     def scores(self, encoded: Encoded, emissions: Emissions | None = None) -> engine.Scores:
         """The emissions' log densities. A label rules out the other states at its step.

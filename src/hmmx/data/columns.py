@@ -68,6 +68,8 @@ def table_with(x: Any, columns: Sequence[str]) -> Sequences:
     """These columns of one sequence or many, as `Sequences` of a structured array."""
     columns = list(dict.fromkeys(columns))
     found = names_of_columns(x)
+    if found is None and isinstance(x, Sequences) and not len(x.values):
+        return x.with_values(from_columns({name: np.empty(0) for name in columns}))
     if found is None:
         raise HMMError(
             f"the model reads the column {columns[0]!r}, but this data has no named columns. "

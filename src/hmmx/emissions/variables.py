@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hmmx.emissions.base import Emissions
 from hmmx.emissions.columns import Columns
-from hmmx.emissions.regression.nesting import formula_reads, regression_in
+from hmmx.emissions.mixture import Mixture
+from hmmx.emissions.regression.nesting import formula_reads, regression_in, regressions_in
 
 
 class Variable(NamedTuple):
@@ -30,11 +31,14 @@ def variables_of(
     """Given the model's own `columns`, and any that were `found` in the data."""
     if isinstance(emissions, Columns):
         return [Variable(part, (name,)) for name, part in emissions.columns.items()]
-    if (regression := regression_in(emissions)) is not None:
+    if isinstance(emissions, Mixture) and emissions.names_its_columns:
+        within = variables_of(emissions.components[0], columns, found)
+        columns = tuple(name for each in within for name in each.columns)
+    elif (regression := regression_in(emissions)) is not None:
         columns = regression.response.known_columns(regression.formula, found)
     unnamed = tuple(f"observation_{n}" for n in range(emissions.n_features))
     return [Variable(emissions, columns or (unnamed if len(unnamed) > 1 else ("observation",)))]
 
 
 def has_any_formula(emissions: Emissions) -> bool:
-    return any(each.family.has_formula for each in variables_of(emissions, None))
+    return any(regressions_in(emissions))

@@ -23,8 +23,8 @@ from hmmx.expansion.base import Expansion, started_at
 from hmmx.expansion.projection import Projection
 from hmmx.parts import Parts
 from hmmx.transitions import Durations
+from hmmx.transitions.equilibrium import Equilibrium
 from hmmx.transitions.semi_markov.ages import AgeMoves, Ages, ages_along
-from hmmx.transitions.semi_markov.equilibrium import Equilibrium
 from hmmx.transitions.semi_markov.updates import StayCounts
 
 _Answer = TypeVar("_Answer")

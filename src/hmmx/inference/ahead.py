@@ -14,7 +14,7 @@ from hmmx.data.frames import as_array, from_columns
 from hmmx.data.sequences import Sequences, StepError, encode, flat, ranges
 from hmmx.emissions import Autoregressive, Categorical, Columns
 from hmmx.emissions.numeric import encode_numbers
-from hmmx.emissions.variables import Variable, variables_of
+from hmmx.emissions.variables import Variable, has_any_formula, variables_of
 from hmmx.errors import HMMError
 from hmmx.inference.problem import Model, whole_number
 
@@ -52,6 +52,11 @@ class Ahead(NamedTuple):
         """
         found = _names(covariates if x is None else x)
         variables = variables_of(model.emissions, model.columns, found)
+        if any(has_any_formula(each.family) and not each.family.has_formula for each in variables):
+            raise HMMError(
+                "a mixture of Columns that have formulas can be fitted and decoded, but cannot be "
+                "sampled, forecast or bootstrapped. Put a mixture in each column instead."
+            )
         observed = [name for each in variables for name in each.columns]
         coming = _coming(model, covariates, lengths, observed, has_past=x is not None)
         past = None if x is None else _past(model, x, observed)

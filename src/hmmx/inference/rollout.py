@@ -241,6 +241,8 @@ class Rollout:
 
 def _by_column(variable: Variable, drawn: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """Views of some draws. A column that holds a row of numbers at each step has no entry."""
+    if drawn.dtype.names:
+        return {name: drawn[name] for name in drawn.dtype.names}
     if drawn.ndim == 1:
         return {variable.columns[0]: drawn}
     is_split = drawn.shape[1] == len(variable.columns)

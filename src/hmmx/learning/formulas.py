@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmx.arrays import Booleans
 from hmmx.data.formulas import Formula, TermMoments
-from hmmx.emissions import Columns, Regression
+from hmmx.emissions import Regression
 from hmmx.emissions.regression.nesting import regressions_in
 from hmmx.emissions.variables import variables_of
 from hmmx.errors import HMMError
@@ -100,11 +100,8 @@ def _centred(family: Any, moments: Mapping[str, TermMoments], prefix: str = "") 
 
 def _refuse_reading_ahead(model: HMM) -> None:
     """A state that is chosen by its own observation would explain that observation twice."""
-    observed = model.columns or (
-        model.emissions.columns if isinstance(model.emissions, Columns) else ()
-    )
-    if model.emissions.has_formula:
-        observed = variables_of(model.emissions, None)[0].columns
+    variables = variables_of(model.emissions, model.columns)
+    observed = [name for each in variables for name in each.columns]
     for name, part in model.chain_parts.items():
         for column, lag in part.formula.reads if isinstance(part, Logit) else ():
             if column in observed and not lag:

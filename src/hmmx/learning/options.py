@@ -45,6 +45,11 @@ class NamedParameters:
             kind = PseudoData if isinstance(given, PseudoData) else float
             paths = self.find(name, "prior") if is_named else list(self.declared)
             if not (takers := [path for path in paths if self._prior_kind(path) is kind]):
+                if not is_named and kind is float:
+                    raise HMMError(
+                        "one number is a prior on plain probabilities, and this model has none. "
+                        'Name a parameter, as in prior={"transitions": hmmx.PseudoData(0, 1)}.'
+                    )
                 forms = {float: "pseudo-counts", PseudoData: "hmmx.PseudoData(total, count)"}
                 form = next((forms[k] for p in paths if (k := self._prior_kind(p))), "no prior")
                 raise HMMError(f"prior[{name!r}] cannot be used: {name} takes {form}.")

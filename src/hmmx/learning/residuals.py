@@ -6,7 +6,9 @@ import numpy as np
 
 from hmmx import engine
 from hmmx.arrays import Floats
+from hmmx.data.columns import names_of_columns
 from hmmx.emissions.marked import given_a_measurement
+from hmmx.emissions.variables import variables_of
 from hmmx.engine.moves import normalised
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import Problem, blocks
@@ -29,8 +31,11 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
     problem.make_exact()
     problem.check_table("the weights of the states")
     emissions = problem.expansion.emissions
-    if given == "others" and model.emissions.n_earlier_states:
-        raise HMMError('an autoregression has residuals only given the past. Use given="past".')
+    if given == "others" and _feeds_back(model, x):
+        raise HMMError(
+            "in an autoregression, or wherever a formula reads the observations, each one bears "
+            'on the steps after it. So there are residuals only given the past: use given="past".'
+        )
     weights = problem.expansion.by_density(_state_weights(problem, given == "others"))
     weights = given_a_measurement(weights, model.transition_part.markers)
     residuals = np.empty((problem.n_steps, emissions.n_features))
@@ -41,6 +46,14 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
         sizes = -ndtri(np.clip(np.minimum(below, above), np.finfo(float).tiny, 0.5))
         residuals[steps] = np.where(below < above, -sizes, sizes)
     return problem.answer(residuals[:, 0] if emissions.n_features == 1 else residuals)
+
+
+def _feeds_back(model: HMM, x: Any) -> bool:
+    """Whether later steps read an observation itself, and not only the state behind it."""
+    if model.emissions.n_earlier_states or not model.reads:
+        return bool(model.emissions.n_earlier_states)
+    variables = variables_of(model.emissions, model.columns, names_of_columns(x))
+    return any(name in model.reads for each in variables for name in each.columns)
 
 
 def _state_weights(problem: Problem, sees_future: bool) -> Floats:

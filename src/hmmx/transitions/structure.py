@@ -30,7 +30,8 @@ def read_structure(
         hint = suggestion(start, START_WORDS)
         raise HMMError(f"start is {start!r:.60}. Give probabilities, or a word for them. {hint}")
     if isinstance(transitions, Transitions) and end is not None:
-        raise HMMError(f"a model with {type(transitions).__name__} cannot have end probabilities.")
+        kind = getattr(transitions, "kind", type(transitions).__name__).title()
+        raise HMMError(f"a model with {kind} cannot have end probabilities.")
     arguments = {"start": start, "transitions": transitions, "end": end}
     parts = [each for each in arguments.values() if isinstance(each, ChainPart)]
     given = {

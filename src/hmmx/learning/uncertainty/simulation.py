@@ -23,6 +23,8 @@ from hmmx.inference.simulation import draw_states, drawn_from, states_along
 from hmmx.learning.data.shard import Shard
 from hmmx.learning.uncertainty.setting import Setting
 
+_ENDS_BY_CHANCE = "with formulas or lags, a model with an end cannot be simulated."
+
 
 def pattern_of(setting: Setting) -> Shard:
     """The fit's data in one piece, with each sequence repeated as often as its weight says.
@@ -77,7 +79,7 @@ class Simulator:
     def draw(self, rng: np.random.Generator) -> tuple[NDArray[Any], Integers]:
         """Observations as a user would have them, with no gaps, and their states."""
         if self.model.end is not None:
-            raise HMMError("with formulas or lags, a model with an end cannot be simulated.")
+            raise HMMError(_ENDS_BY_CHANCE)
         drawn = drawn_from(self.model, self._ahead, rng, None)
         return drawn.observations, drawn.indices
 
@@ -111,6 +113,8 @@ class Simulator:
         pattern, chain = self.pattern, self.model.chain_for(self.pattern)
         if chain.end is None:
             return states_along(self.model, chain, pattern.data.offsets, rng), pattern
+        if self.model.varies:
+            raise HMMError(_ENDS_BY_CHANCE)
         # The model explains the lengths too, so they are drawn afresh.
         sequences = np.flatnonzero(pattern.data.lengths)
         states, lengths = draw_states(chain, len(sequences), None, rng)

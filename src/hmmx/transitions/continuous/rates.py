@@ -34,6 +34,8 @@ from hmmx.transitions.continuous.gaps import (
     Gaps,
     gap_lengths,
 )
+from hmmx.transitions.equilibrium import Equilibrium
+from hmmx.transitions.longrun import unique_stationary_distribution
 
 if TYPE_CHECKING:
     from hmmx import engine
@@ -163,9 +165,17 @@ class Rates(Transitions):
         return np.exp(self._matrices.logs_by_row(self.encode(frame)))
 
     def long_run_matrix(self) -> Floats:
+        if self.formula is not None:
+            raise HMMError("Rates with a formula have no one stationary distribution.")
         generator = self.generator()
         matrix: Floats = np.eye(self.n_states) + generator / (abs(generator).max() or 1)
         return matrix
+
+    def stationary_start(self, states: Alphabet) -> Equilibrium:
+        if self._exact_names:
+            raise HMMError("Rates with exact states cannot have a stationary start.")
+        shares = unique_stationary_distribution(self.long_run_matrix(), None, states)
+        return Equilibrium(Numbers(shares))
 
     def _log_rates_at(self, covariates: Mapping[str, Any] | None) -> Floats:
         if self.formula is None:
@@ -327,7 +337,7 @@ class Rates(Transitions):
         return statistics
 
     def derivatives(self, statistics: Statistics) -> Derivatives:
-        return {tuple(self._typed): statistics["derivatives"]}
+        return {tuple(self._typed): update.derivatives(self, statistics)}
 
     def update(self, statistics: Statistics, rules: Rules) -> Self:
         return self.unchecked(**update.updated(self, statistics, rules))

@@ -19,6 +19,8 @@ from hmmx.parameters.derivatives import BlockDerivatives
 from hmmx.parameters.newton import inverse_root, newton_update
 from hmmx.parameters.rules import NEGLIGIBLE, Rules
 from hmmx.sums import Statistics
+from hmmx.transitions.longrun import stationary_distribution
+from hmmx.transitions.stationary import relative_values
 
 if TYPE_CHECKING:
     from hmmx.transitions.continuous.rates import Rates
@@ -66,7 +68,31 @@ def sums(
     }
 
 
+def derivatives(rates: Rates, statistics: Statistics) -> BlockDerivatives:
+    found: BlockDerivatives = statistics["derivatives"]
+    if "firsts" not in statistics:
+        return found
+    slopes = _slopes_of_start(rates, statistics["firsts"]).reshape(-1, 1)
+    return found + BlockDerivatives(slopes, abs(slopes)[..., None])
+
+
+def _slopes_of_start(rates: Rates, firsts: Floats) -> Floats:
+    """The derivative of Σ γ₁ log π by the log of each rate, where π is the long run."""
+    matrix = rates.long_run_matrix()
+    start = stationary_distribution(matrix)
+    values = relative_values(matrix, start, firsts)
+    slopes: Floats = start[:, None] * matrix * (values - values[:, None])
+    return slopes
+
+
 def updated(old: Rates, statistics: Statistics, rules: Rules) -> dict[str, Floats]:
+    if "firsts" in statistics:  # A stationary start acts as further jumps, or as further time.
+        slopes = _slopes_of_start(old, statistics["firsts"])
+        jumps = statistics["jumps"] + np.maximum(slopes, 0)
+        times = statistics["times"] + np.maximum(-slopes, 0) / np.where(old.rates > 0, old.rates, 1)
+        return {
+            "rates": rules.towards("rates", rules.mean("rates", jumps, times, old.rates), old.rates)
+        }
     if old.coefficients is None:
         return {"rates": rules.mean("rates", statistics["jumps"], statistics["times"], old.rates)}
     new, is_lost = _newton_step(old, _with_priors(old, statistics["derivatives"], rules), rules)

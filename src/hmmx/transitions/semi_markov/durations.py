@@ -23,11 +23,11 @@ from hmmx.parameters.reading import Numbers, read_numbers, require, with_labels
 from hmmx.parameters.rules import Rules
 from hmmx.sums import Statistics
 from hmmx.transitions import stationary
-from hmmx.transitions.base import Transitions
+from hmmx.transitions.base import ChainPart, Transitions
+from hmmx.transitions.equilibrium import Equilibrium
 from hmmx.transitions.longrun import stationary_distribution, unique_stationary_distribution
 from hmmx.transitions.matrix import Matrix
 from hmmx.transitions.semi_markov import updates
-from hmmx.transitions.semi_markov.equilibrium import Equilibrium
 from hmmx.transitions.semi_markov.stays import StayLaws
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ class Durations(Transitions):
     constraints = {"jumps": Simplex()}
 
     def __init__(self, jumps: Any, stays: Any, longest: Any = None) -> None:
+        if isinstance(jumps, ChainPart) or getattr(stays, "has_formula", False):
+            raise HMMError("the jumps and the stays of Durations cannot depend on a formula.")
         stays, jumps = _read_stays(stays), with_labels(jumps)
         is_named = isinstance(jumps, Mapping) and len(jumps) == stays.n_states
         self.states = Alphabet(list(jumps), "state") if is_named else stays.states

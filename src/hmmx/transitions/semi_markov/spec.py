@@ -13,6 +13,7 @@ from hmmx.emissions import Categorical, Emissions
 from hmmx.emissions.columns import as_spec
 from hmmx.emissions.counts import WholeNumbers
 from hmmx.emissions.numeric import Extent
+from hmmx.emissions.regression import RegressionSpec
 from hmmx.errors import HMMError
 from hmmx.parameters.reading import read_numbers, with_labels
 from hmmx.transitions.semi_markov.durations import Durations, read_longest
@@ -61,6 +62,8 @@ class DurationsSpec:
 
     def _stays(self, states: Alphabet) -> Emissions:
         spec = as_spec(self.family)
+        if isinstance(spec, RegressionSpec):
+            raise HMMError("the stays of Durations cannot depend on a formula.")
         if issubclass(spec.family, WholeNumbers):
             blank: Emissions = spec.blank(_BLANK_COUNTS, len(states))
             return blank

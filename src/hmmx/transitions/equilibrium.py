@@ -1,4 +1,4 @@
-"""The start of sequences that open part of the way into a stay."""
+"""The stationary start of `Durations` and `Rates`: sequences open at an arbitrary moment."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from hmmx.transitions.start import StationaryStart
 
 
 class Equilibrium(StationaryStart):
-    """The long-run share of time in each state. `Durations` work out how it bears on their fit."""
+    """The long-run share of time in each state. The transitions work out how it bears on a fit.
+
+    For that, their statistics gain "firsts", the posteriors of the first steps.
+    """
 
     @property
     def has_rough_update(self) -> bool:
