@@ -45,6 +45,7 @@ nav:
       - commands.md
       - files.md
       - model-format.md
+      - combinations.md
       - limits.md
   - Inside:
       - search.md

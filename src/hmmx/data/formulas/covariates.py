@@ -18,7 +18,7 @@ class Covariates:
     def __init__(self, x: Any, names: Sequence[str]) -> None:
         self._sequences = x if isinstance(x, Sequences) else None
         table = as_array(x.values if isinstance(x, Sequences) else x)
-        if not len(table) and not table.dtype.names:  # No steps, and so no columns to find.
+        if not len(table) and not set(names) <= set(table.dtype.names or ()):  # Nothing to read.
             table = np.empty(0, [(name, float) for name in dict.fromkeys(names)])
         self.n_rows, found = len(table), table.dtype.names or ()
         for name in names:

@@ -248,6 +248,8 @@ class _Reader:
                 f"but the model takes {len(parts)}."
             )
         families = {n: part for n, (_, part) in enumerate(parts) if isinstance(part, Categorical)}
+        if markers := model.transition_part.markers.values():
+            families = {n: _with_symbols(family, markers) for n, family in families.items()}
         spellers = {n: KnownSymbols(family, self._markers) for n, family in families.items()}
         self._spellers = spellers
 
@@ -279,7 +281,9 @@ class _Reader:
             self._first = self._first or (list(data.records.columns), source)
             if not self.request.columns and not self.request.model_columns:
                 check_column_order(list(data.records.columns), *self._first)
-            if self._emissions and self._emissions.reads:
+            if self._model and self._model.transition_part.markers:
+                self._model.encode(data.sequences)  # The family alone would refuse a marker.
+            elif self._emissions and self._emissions.reads:
                 self._emissions.encode_sequences(data.sequences.values, data.offsets)
             elif self._emissions and not isinstance(self._emissions, Categorical):
                 observed = replace(data, records=replace(data.records, covariates={}))
@@ -309,6 +313,12 @@ class _Reader:
             coordinates=records.coordinates and records.coordinates.mapped(titles.__getitem__),
             by=records.by and titles[records.by],
         )
+
+
+def _with_symbols(family: Categorical, more: Iterable[object]) -> Categorical:
+    """A family that serves only to spell this one's symbols, and some more."""
+    symbols = list(dict.fromkeys(map(str, [*family.symbols, *more])))
+    return Categorical([[1 / len(symbols)] * len(symbols)], symbols, unknown=family.unknown)
 
 
 def _in_model_order(asked: Sequence[str], names: Sequence[str]) -> Sequence[str]:
