@@ -26,7 +26,9 @@ def assert_same(left, right, **tolerance):
 
 
 def test_every_family_has_an_example():
-    assert {each.family.family for each in EXAMPLES.values()} == FAMILIES.keys() - {"precomputed"}
+    # Neither has a density of one observation in one state. Each has tests of its own.
+    exempt = {"precomputed", "autoregressive"}
+    assert {each.family.family for each in EXAMPLES.values()} == FAMILIES.keys() - exempt
 
 
 @pytest.mark.parametrize("length", [2, 5000])
