@@ -8,7 +8,19 @@ import dask
 import dask.bag
 import numpy as np
 import pandas as pd
-from combinations import ENDS, HAMILTON, MOVES, START, STATES, WEIGHTS, Pair, rows
+from combinations import (
+    ENDS,
+    HAMILTON,
+    MOVES,
+    START,
+    STATES,
+    WEIGHTS,
+    Chain,
+    Pair,
+    logit_start,
+    markov,
+    rows,
+)
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
@@ -65,13 +77,17 @@ def density_on(grid, model, x, step):
 def with_end(pair):
     is_plain = isinstance(pair.model.transition_part, Matrix)
     moves = {"transitions": MOVES * (1 - ENDS[:, None])} if is_plain else {}
-    model = pair.model.replace(end=ENDS, start=START, **moves)
-    other = Pair("end", pair.family_name)
+    start = pair.model.start if pair.model.start_part.varies else START
+    model, other = pair.model.replace(end=ENDS, start=start, **moves), Pair("end", pair.family_name)
+    if start is not START:
+        other.chain = Chain({}, markov(lambda x, t: moves["transitions"], logit_start, ENDS))
     close(model.log_likelihood(x := other.table(4)), other.log_likelihood(x))
 
 
 def with_stationary_start(pair):
     """With nothing observed and the covariates steady, the states keep their first shares."""
+    if (start := pair.chain.options.get("start")) == "~ z":
+        hmmx.fit(pair.table(4), pair.model, start=start, stationary=True)
     model = pair.model.replace(start="stationary")
     shares = model.smooth(pair.table(4, gaps=range(4), dies=False) | {"z": np.ones(4)})
     close(shares, shares[[0] * 4])

@@ -7,7 +7,19 @@ from pathlib import Path
 import combined_uses as uses
 import numpy as np
 import pytest
-from combinations import BY_Z, CHAINS, FAMILIES, JUMPS, LOGITS, PLAIN, START, Pair
+from combinations import (
+    BY_Z,
+    CHAINS,
+    FAMILIES,
+    JUMPS,
+    LOGITS,
+    PLAIN,
+    RATES_BY_Z,
+    START,
+    Pair,
+    regression,
+)
+from scipy import stats
 
 import hmmx
 from hmmx import HMMError, Sequences
@@ -49,7 +61,6 @@ ROWS = {
 
 # The refusals that the page lists below its table, each for models with all of some features.
 EXCEPTIONS = {
-    uses.with_stationary_start: [{"rates", "start"}],  # These rates have a formula.
     uses.sampling: [{"end", "regression"}, {"end", "lags"}],
     uses.forecasting: [{"exact", "lags"}, {"exact", "order"}],
     uses.bootstrap: [{"end", feature} for feature in ("regression", "lags", "order", "ar")],
@@ -122,6 +133,7 @@ def fitted(family=None, **options):
 @pytest.mark.parametrize(
     ("attempt", "words"),
     [
+        (lambda: hmmx.HMM("stationary", RATES_BY_Z, PLAIN), "Rates with a formula"),
         (lambda: fitted(durations=STAYS_BY_Z), "cannot depend on a formula"),
         (lambda: hmmx.Durations(BY_Z, hmmx.Poisson([1, 2, 3])), "cannot depend on a formula"),
         (lambda: hmmx.Durations(JUMPS, FAMILIES["poisson+regression"].emissions), "on a formula"),
@@ -159,6 +171,23 @@ def test_a_covariate_is_never_taken_for_a_precomputed_score(chain):
 def test_the_command_reads_a_marker_beside_any_family(family, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     uses.commands(Pair("rates+exact", family))
+
+
+@pytest.mark.parametrize("first", ["gaussian", "ar"])
+def test_a_residual_is_given_the_columns_that_its_formula_reads(first):
+    """Here y depends on z in its own row, and z is observed too."""
+    emissions = hmmx.Columns({"y": regression("~ z"), "z": FAMILIES[first].emissions})
+    model = Pair("matrix", "gaussian").model.replace(emissions=emissions)
+    x = {"y": [0.5, 1, 4.5], "z": [0.2, -0.5, 4]}
+    grid = 4.5 + (np.arange(-200, 200) + 0.5) / 15
+    below = uses.density_on(grid, model, x, 2)[:200].sum()
+    uses.close(hmmx.pseudo_residuals(model, x)[2, 0], stats.norm.ppf(below), 2e-3)
+
+
+def test_rates_that_run_off_are_not_blamed_on_a_centred_covariate():
+    pair = Pair("rates+start+groups", "regression")
+    found = hmmx.fit(Sequences(uses.to_fit(pair, 6)), pair.model, max_iter=30)
+    assert found.runaway["transitions.coefficients"].any()
 
 
 def test_a_time_is_never_taken_for_a_marker():

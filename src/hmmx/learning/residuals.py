@@ -1,15 +1,19 @@
 """Pseudo-residuals: how far out each observation lies, on the scale of a standard normal."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hmmx import engine
 from hmmx.arrays import Floats
 from hmmx.data.columns import names_of_columns
+from hmmx.emissions import Columns, Emissions
 from hmmx.emissions.marked import given_a_measurement
+from hmmx.emissions.regression.nesting import formula_reads, in_causal_order
 from hmmx.emissions.variables import variables_of
-from hmmx.engine.moves import normalised
+from hmmx.engine.moves import log_of, normalised
 from hmmx.errors import HMMError, suggestion
 from hmmx.inference.problem import Problem, blocks
 from hmmx.model import HMM
@@ -40,12 +44,37 @@ def pseudo_residuals(model: HMM, x: Any, given: Literal["past", "others"] = "pas
     weights = given_a_measurement(weights, model.transition_part.markers)
     residuals = np.empty((problem.n_steps, emissions.n_features))
     for steps in blocks(problem.n_steps, emissions.n_states * emissions.n_features):
-        tails = emissions.tails(problem.data.values[steps])
+        tails = emissions.tails(rows := problem.data.values[steps])
         below, above = np.einsum("tk,stkd->std", weights[steps], tails)
+        for features, shares in _given_the_row(model.emissions, emissions, rows, weights[steps]):
+            own = np.einsum("tk,stkd->std", shares, tails[..., features])
+            below[:, features], above[:, features] = own
         # The smaller tail keeps its digits. Past the smallest float, a residual stays at 37.5.
         sizes = -ndtri(np.clip(np.minimum(below, above), np.finfo(float).tiny, 0.5))
         residuals[steps] = np.where(below < above, -sizes, sizes)
     return problem.answer(residuals[:, 0] if emissions.n_features == 1 else residuals)
+
+
+def _given_the_row(
+    emissions: Emissions, expanded: Emissions, rows: NDArray[Any], weights: Floats
+) -> Iterator[tuple[slice, Floats]]:
+    """For each column whose formula reads others in its row: its features, and its own weights.
+
+    Those other columns say something of the state, as do any that they read in turn. `expanded`
+    is the same emissions, over the states that the weights are for.
+    """
+    if not (isinstance(emissions, Columns) and isinstance(expanded, Columns)):
+        return
+    parts, causes = emissions.columns, dict[str, set[str]]()
+    for name in in_causal_order(parts):
+        read = {other for other, lag in formula_reads(parts[name]) if not lag and other in parts}
+        causes[name] = read.union(*(causes[other] for other in read))
+    stop = 0
+    for name, part in parts.items():
+        stop += part.n_features
+        if causes[name]:
+            logs = sum(expanded.parts[n].log_density(rows[n]) for n in sorted(causes[name]))
+            yield slice(stop - part.n_features, stop), np.exp(normalised(log_of(weights) + logs)[0])
 
 
 def _feeds_back(model: HMM, x: Any) -> bool:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _MOST_LOG_RATE = 600
 _NEGLIGIBLE_GAIN = 0.05
+_FAR = 10  # Standard deviations of a term.
 _LONGEST_STEP = 1.5  # In the log of a typical rate.
 
 
@@ -109,7 +110,8 @@ def runaway(fitted: Rates, statistics: Statistics, rules: Rules) -> dict[str, Bo
     assert derivatives.information is not None
     _, is_lost = _newton_step(fitted, derivatives, rules.for_update())
     scaled = inverse_root(derivatives.information).mT @ derivatives.gradient[..., None]
-    if (scaled[is_lost.ravel()] ** 2).sum() / 2 > _NEGLIGIBLE_GAIN:
+    could_gain = (scaled[is_lost.ravel()] ** 2).sum() / 2 > _NEGLIGIBLE_GAIN
+    if could_gain and _lie_far_from_zero(statistics["squares"]):
         raise HMMError(
             "the rates where every term is 0 are beyond what a float holds, because 0 is so far "
             f"from the data. Centre the terms, as in '~ center({fitted.reads[-1]})'."
@@ -122,6 +124,12 @@ def runaway(fitted: Rates, statistics: Statistics, rules: Rules) -> dict[str, Bo
     count = statistics["departures"].sum()
     found = unbounded(derivatives.information, squares / (squares[0, 0] or 1), count, moving)
     return {"coefficients": found[..., 1:] | is_lost[..., None]}
+
+
+def _lie_far_from_zero(squares: Floats) -> bool:
+    """Whether centring could help. If not, a rate has left a float's range by running off."""
+    means, mean_squares = squares[0, 1:] / squares[0, 0], squares.diagonal()[1:] / squares[0, 0]
+    return bool((means**2 > _FAR**2 * (mean_squares - means**2)).any())
 
 
 def _with_priors(old: Rates, derivatives: BlockDerivatives, rules: Rules) -> BlockDerivatives:
