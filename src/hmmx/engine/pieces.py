@@ -27,6 +27,7 @@ _MOST_CELLS_OF_JOB = 1 << 21  # Steps × states: if a job needs a table of that 
 _MOST_STEPS_OF_JOB = 1 << 20
 _MOST_STEPS_OF_KEPT_PLAN = 1 << 21  # A longer one takes memory, and little of the time.
 _MOST_STATES_IN_LANES = 2048
+_FEWEST_STEPS_IN_LANES = 16  # Fewer gain nothing, and with one lane they need no compiling.
 _SHORTEST_CUT, _LONGEST_CUT = 32, 32_768
 _CELLS_IN_CACHE = 4096  # Of a piece whose steps are all kept.
 _RESULT_SHARE = 512  # A piece of this share of the steps keeps a sixteenth of the result in memory.
@@ -203,6 +204,7 @@ class Pieces:
             longest_first = chosen[(rows[:, FIRST] - rows[:, LAST]).argsort(kind="stable")]
         n_steps = table.item(longest_first[0], LAST) + 1 - table.item(longest_first[0], FIRST)
         n_busy_lanes = min((stop - start) / n_steps, len(chosen))
+        may_use_lanes &= stop - start >= _FEWEST_STEPS_IN_LANES
         if may_use_lanes and n_busy_lanes * self.relay_cost >= N_LANES:
             return Job(longest_first, start, stop, N_LANES, n_steps)
         return Job(chosen, start, stop, 1, n_steps)
