@@ -30,6 +30,7 @@ FORMS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs": CLEAN.replace(",", "\t"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "bars and decimal commas": "flow|year\n1,5|1900\n2,25|1901\n-3,0|1902\n",
     "quoted decimal commas": 'year,flow\n1900,"1,5"\n1901,"2,25"\n1902,-3\n',
     "byte-order mark": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),

@@ -75,7 +75,8 @@ def choose_separator(lines: Sequence[Line], separators: str, one_column: bool) -
             break
         if n_split > most:
             chosen, most = separator, n_split
-            if any(all(map(is_figure, cells)) for cells in _samples(rows) if cells):
+            has_figures = any(all(map(is_figure, cells)) for cells in _samples(rows) if cells)
+            if has_figures and separator != ",":  # Decimal commas would leave figures too.
                 break
     return chosen
 
