@@ -18,11 +18,6 @@ _NO_MEMORY: tuple[Floats, Floats] = np.empty(0), np.empty(0)
 
 _kept = threading.local()  # By purpose: a block, and the view of it that was last asked for.
 
-# glibc hands freed memory back to the system, beyond twice the largest block that it has seen
-# freed (see mallopt(3)). Each update of a fit would then fault in the same pages again, which can
-# double its time. So we free one large block now. It is never touched, and so costs nothing.
-np.empty(_MOST_KEPT)
-
 
 def aligned_empty(n_planes: int, size: int) -> Floats:
     """An array that starts on a cache line: a vector that straddles two costs double."""

@@ -26,6 +26,11 @@ Wanted: TypeAlias = Literal["score", "chain", "update", "gradient", "information
 statistics, their first derivatives, or their first and second. "possible" is as "update", but with
 every density that is not 0 taken as 1."""
 
+# glibc hands freed memory back to the system, beyond twice the largest block that it has seen
+# freed (see mallopt(3)). Each E step would then fault in the same pages again, which can double
+# the time of a fit. So we free one block of 16 MB now. It is never touched, and so costs nothing.
+np.empty(1 << 24, np.uint8)
+
 
 class Expected(NamedTuple):
     """What the E step finds. Each field adds across sequences, times their weights."""
