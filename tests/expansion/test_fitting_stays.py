@@ -92,6 +92,15 @@ def test_from_nothing_with_the_allowed_jumps_and_with_errors():
     assert_allclose(fit.bootstrap(40).standard_errors[name], fit.standard_errors[name], rtol=0.35)
 
 
+def test_a_search_on_a_sample_of_long_data_finds_the_stays():
+    law = hmmx.Poisson([8, 40])
+    truth = HMM("uniform", Durations(ALTERNATE, law), hmmx.Gaussian([0, 2], [1, 1]))
+    x = truth.sample(15_000, rng=1).observations
+    fit = hmmx.fit(x, hmmx.Gaussian, 2, durations=hmmx.Poisson)
+    assert fit.log_likelihood > truth.log_likelihood(x)
+    assert_allclose(fit.model.transitions.stays.rates, law.rates, rtol=0.1)
+
+
 def test_a_table_from_nothing_finds_stays_of_two_lengths():
     table = [[0, 0.5, 0, 0, 0, 0.5], [0, 0, 1, 0, 0, 0]]
     truth = HMM("uniform", Durations(ALTERNATE, table), hmmx.Gaussian([0, 4], [1, 1]))
