@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 PairStatistics: TypeAlias = Callable[[int, int, Floats], Statistics]
 
+_COST_OF_OWN_MATRIX = 5
+
 
 @runtime_checkable
 class ChainSpec(Protocol):
@@ -121,6 +123,11 @@ class Transitions(ChainPart):
 
     end: Floats | None = None
     is_markov: ClassVar[bool] = True
+
+    @property
+    def step_cost(self) -> int:
+        """Roughly how many steps under one shared matrix take as long as one step under these."""
+        return _COST_OF_OWN_MATRIX if self.varies else 1
 
     @property
     def dated_states(self) -> list[int]:

@@ -26,8 +26,6 @@ _Result = TypeVar("_Result")
 
 _SEARCH_STEPS = 100_000
 _SEARCH_CELLS = 5_000_000
-_COST_OF_OWN_MATRIX = 5  # A step that has its own transitions takes as long as so many without.
-_COST_OF_AGES = 10  # The same, for a step that follows the age of every stay.
 _FEWEST_STRETCHES, _MOST_STRETCHES = 16, 64
 _SHORT_STRETCH = 256
 _SURROUNDINGS = 200  # An added stretch gets this small a share of the sample on either side.
@@ -64,8 +62,7 @@ class Dataset:
 
     @classmethod
     def read(cls, examples: Partitions, model: HMM) -> Dataset:
-        moves = model.transition_part
-        step_cost = _COST_OF_OWN_MATRIX if moves.varies else 1 if moves.is_markov else _COST_OF_AGES
+        step_cost = model.transition_part.step_cost
         return cls(examples.transform(partial(Shard.read, model)), model.emissions, step_cost)
 
     @property

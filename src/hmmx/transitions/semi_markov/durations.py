@@ -51,6 +51,7 @@ class Durations(Transitions):
     kind = "durations"
     prefix = "transitions."
     is_markov = False
+    step_cost = 10  # Each step follows the age of every stay.
     constraints = {"jumps": Simplex()}
 
     def __init__(self, jumps: Any, stays: Any, longest: Any = None) -> None:
